@@ -1,0 +1,32 @@
+package bpf
+
+import (
+	"fmt"
+
+	"github.com/cilium/ebpf"
+)
+
+// Shared is the state that all objects of one trace have in common.
+type Shared struct {
+	// PIDLevel is the depth of the tracer's pid namespace.
+	PIDLevel uint32
+	// Maps holds "traced" and "threads" by name.
+	Maps map[string]*ebpf.Map
+}
+
+// Load loads spec into the kernel on the shared maps, and assigns its objects to the fields of into.
+func (s Shared) Load(spec *ebpf.CollectionSpec, into any) error {
+	if err := spec.Variables["pid_level"].Set(s.PIDLevel); err != nil {
+		return err
+	}
+	replacements := map[string]*ebpf.Map{}
+	for name, shared := range s.Maps {
+		if spec.Maps[name] != nil {
+			replacements[name] = shared
+		}
+	}
+	if err := spec.LoadAndAssign(into, &ebpf.CollectionOptions{MapReplacements: replacements}); err != nil {
+		return fmt.Errorf("load BPF programs: %w", err)
+	}
+	return nil
+}

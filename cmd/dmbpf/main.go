@@ -1,0 +1,31 @@
+// Command dmbpf traces data movement in HPC and GPU jobs.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v2"
+)
+
+func main() {
+	app := &cli.App{
+		Name:            "dmbpf",
+		Usage:           "trace data movement in HPC and GPU jobs",
+		HideHelpCommand: true,
+		Commands:        []*cli.Command{},
+		ExitErrHandler:  func(*cli.Context, error) {},
+	}
+	err := app.Run(os.Args)
+	if err == nil {
+		return
+	}
+	if err.Error() != "" {
+		fmt.Fprintln(os.Stderr, "dmbpf:", err)
+	}
+	if coder, ok := errors.AsType[cli.ExitCoder](err); ok {
+		os.Exit(coder.ExitCode())
+	}
+	os.Exit(1)
+}

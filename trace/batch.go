@@ -1,0 +1,55 @@
+package trace
+
+// A Batch is the next piece of a history. Sources emit batches, the correlator
+// merges them, a recording stores and replays them, and every view is a [Sink].
+//
+// An entry of Ops, Sites, Regions, Comms or Processes comes in the batch that
+// first refers to it, or in an earlier one.
+type Batch struct {
+	// Until promises that no later batch has an event that ends before it,
+	// other than [Late] ones.
+	Until int64
+
+	Ops       []Op
+	Sites     []Site
+	Regions   []Region
+	Comms     []Comm
+	Processes []Process
+
+	Events []Event
+	Losses []Loss
+	Gaps   []Gap
+}
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() {
+	*b = Batch{
+		Until: b.Until,
+		Ops:   b.Ops[:0], Sites: b.Sites[:0], Regions: b.Regions[:0], Comms: b.Comms[:0],
+		Processes: b.Processes[:0], Events: b.Events[:0], Losses: b.Losses[:0], Gaps: b.Gaps[:0],
+	}
+}
+
+// A Sink consumes a history. It must not change the batch, or keep it after Add returns.
+type Sink interface {
+	Add(batch *Batch) error
+}
+
+// A Loss counts events that happened and are not in the history.
+type Loss struct {
+	// Time is when the loss was noticed.
+	Time int64
+	// Cause is a short phrase, such as "ring buffer full".
+	Cause string
+	Count int64
+}
+
+// A Gap is a stretch in which a process's calls were not probed. Nothing may
+// take it for idleness, and no message is matched across it.
+type Gap struct {
+	Process ProcessID
+	// Op is the function that was not probed, or 0 for all of them.
+	Op         OpID
+	Start, End int64
+	Cause      string
+}
