@@ -3,22 +3,27 @@ package trace
 // A Batch is the next piece of a history. Sources emit batches, the correlator
 // merges them, a recording stores and replays them, and every view is a [Sink].
 //
-// An entry of Ops, Sites, Regions, Comms or Processes comes in the batch that
-// first refers to it, or in an earlier one.
+// An entry of the catalog (Ops to Links) comes in the batch that first refers
+// to it, or in an earlier one.
 type Batch struct {
-	// Until promises that no later batch has an event that ends before it,
-	// other than [Late] ones.
+	// Until promises that no later batch has an event, traffic or sample that
+	// ends before it, other than [Late] ones.
 	Until int64
 
-	Ops       []Op
-	Sites     []Site
-	Regions   []Region
-	Comms     []Comm
-	Processes []Process
+	Ops        []Op
+	Sites      []Site
+	Regions    []Region
+	Comms      []Comm
+	Processes  []Process
+	Meters     []Meter
+	Components []Component
+	Links      []Link
 
-	Events []Event
-	Losses []Loss
-	Gaps   []Gap
+	Events  []Event
+	Traffic []Traffic
+	Samples []Sample
+	Losses  []Loss
+	Gaps    []Gap
 }
 
 // Reset empties the batch and keeps its memory.
@@ -26,7 +31,8 @@ func (b *Batch) Reset() {
 	*b = Batch{
 		Until: b.Until,
 		Ops:   b.Ops[:0], Sites: b.Sites[:0], Regions: b.Regions[:0], Comms: b.Comms[:0],
-		Processes: b.Processes[:0], Events: b.Events[:0], Losses: b.Losses[:0], Gaps: b.Gaps[:0],
+		Processes: b.Processes[:0], Meters: b.Meters[:0], Components: b.Components[:0], Links: b.Links[:0],
+		Events: b.Events[:0], Traffic: b.Traffic[:0], Samples: b.Samples[:0], Losses: b.Losses[:0], Gaps: b.Gaps[:0],
 	}
 }
 
