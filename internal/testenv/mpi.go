@@ -83,6 +83,7 @@ func (m MPI) Compile(t testing.TB, source string, more ...string) string {
 	if m == MPICH5 {
 		// Its Fortran modules are in a newer format than the system's gfortran reads.
 		compile.Env = append(compile.Env, "MPICH_FC="+File(t, Conda(t, m.Name)+"/bin/*-gfortran"))
+		compile.Args = append(compile.Args, "-Wl,-rpath,"+filepath.Dir(m.Library(t)))
 	}
 	if output, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %v\n%s", compile, err, output)
