@@ -1,0 +1,54 @@
+# Each target installs what it lacks through scripts/setup.sh.
+
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)")
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/dmbpf/bin
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+
+.PHONY: build demo test lint generate check-generated bench bench-quick clean
+
+# go-nvml names driver functions that must stay unresolved on a machine without the driver.
+build:
+	go build -trimpath -ldflags=-extldflags=-Wl,-z,lazy -o bin/dmbpf ./cmd/dmbpf
+
+demo:
+	scripts/setup.sh demo
+	$(MAKE) build
+	mkdir -p build
+	mpicc.openmpi -O2 -o build/heat examples/heat.c
+	$(SUDO) rm -rf build/demo.dmbpf
+	$(SUDO) bin/dmbpf run -o build/demo.dmbpf -- \
+		mpiexec.openmpi --allow-run-as-root --oversubscribe -n 4 build/heat 8
+
+# One package at a time, because MPI jobs take every core. `make test TEST='-run Truth ./e2e'` picks some.
+TEST ?= ./...
+test:
+	scripts/setup.sh test
+	go test -p 1 -count 1 -timeout 15m $(if $(SUDO),-exec '$(SUDO)') $(TEST)
+
+lint:
+	scripts/setup.sh lint
+	go vet ./...
+	$(TOOLS)/golangci-lint run --allow-parallel-runners ./...
+	shellcheck .ci/run $(call sources,'*.sh')
+	clang-format-14 --dry-run --Werror $(call sources,'*.c' '*.h' '*.cpp' '*.cu')
+
+# The committed BPF objects come from Debian 12's clang 14; another compiler gives other bytes.
+generate:
+	scripts/setup.sh generate
+	BPF2GO_CC=clang-14 BPF2GO_STRIP=llvm-strip-14 go generate ./...
+
+check-generated:
+	scripts/check-generated.sh
+
+# `make bench BENCH=--help` lists the sections and their flags.
+bench:
+	scripts/setup.sh bench
+	$(MAKE) build
+	go build -o bin/bench ./bench
+	$(SUDO) bin/bench $(BENCH)
+
+bench-quick:
+	$(MAKE) bench BENCH='--repetitions 3 --workloads melt,flow,pingpong --tools default,exact'
+
+clean:
+	$(SUDO) rm -rf bin build
