@@ -1,0 +1,77 @@
+package analyze
+
+import (
+	"cmp"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A Call totals one process's calls to one function.
+type Call struct {
+	Function
+	Who
+	Tally
+}
+
+// An OpTotal totals all processes' calls to one function.
+type OpTotal struct {
+	Function
+	Tally
+}
+
+// A callCounter is a counter for a row of one function.
+type callCounter struct {
+	counter
+	// shared is set once a call to another function has a hand in the row, as a
+	// wait has in the bytes of MPI_Irecv. A gap in any function then touches it.
+	shared bool
+}
+
+func (c *callCounter) addRow(r *row) {
+	c.add(&r.call)
+	if r.Role == trace.PostReceive || r.Flags.Has(trace.Part) && r.Role != trace.Complete && r.Within != 0 && r.Within != r.Op {
+		c.shared = true
+	}
+}
+
+func (c *callCounter) merge(other *callCounter) {
+	c.add(&other.counter)
+	c.shared = c.shared || other.shared
+}
+
+func (c *callCounter) tally(v *view, s scope) Tally {
+	if c.shared {
+		s.function = Function{}
+	}
+	return v.tally(&c.counter, v.unseen(s))
+}
+
+type callTable struct {
+	byOp ledger[uint32, callCounter]
+}
+
+func (t *callTable) addEvents(_ *history, rows []row) {
+	for i := range rows {
+		r := &rows[i]
+		t.byOp.at(r.process, uint32(r.Op)).addRow(r)
+	}
+}
+
+func (t *callTable) report(v *view, r *Report) {
+	r.Calls = []Call{}
+	all := map[Function]*callCounter{}
+	for _, p := range v.selected {
+		own := map[Function]*callCounter{}
+		for op, c := range t.byOp.of(p) {
+			function := v.ops[trace.OpID(op)]
+			entry(own, function).merge(c)
+			entry(all, function).merge(c)
+		}
+		r.Calls = append(r.Calls, sortedRows(own,
+			func(f Function, c *callCounter) Call { return Call{f, v.who(p), c.tally(v, scope{p, f})} },
+			func(a, b Call) int { return a.compare(b.Function) })...)
+	}
+	r.Ops = sortedRows(all,
+		func(f Function, c *callCounter) OpTotal { return OpTotal{f, c.tally(v, scope{function: f})} },
+		func(a, b OpTotal) int { return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), a.compare(b.Function)) })
+}

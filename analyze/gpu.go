@@ -1,0 +1,99 @@
+package analyze
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A GPUTotal totals one process's copies in one direction on one device.
+// Seconds is the time that the host was blocked in the calls, which for an
+// asynchronous copy is not the time that the copy took.
+type GPUTotal struct {
+	Who
+	// Direction is one of [trace.RoleNames].
+	Direction string `json:"direction"`
+	// Device is an ordinal within the process, or nil where it is not known.
+	// For a copy between GPUs it is the destination, and SourceDevice the source.
+	Device       *int8 `json:"device"`
+	SourceDevice *int8 `json:"source_device,omitempty"`
+	// Async and Inferred are parts of Count.
+	Async    int64 `json:"async"`
+	Inferred int64 `json:"inferred"`
+	// PinnedBytes and PageableBytes are the parts of Bytes whose host memory is known.
+	PinnedBytes   int64 `json:"pinned_bytes"`
+	PageableBytes int64 `json:"pageable_bytes"`
+	Tally
+}
+
+type gpuTable struct {
+	byPath ledger[gpuPath, gpuCounter]
+}
+
+type gpuPath struct {
+	role           trace.Role
+	device, source int8
+}
+
+type gpuCounter struct {
+	counter
+	async, inferred, pinned, pageable int64
+}
+
+func (t *gpuTable) addEvents(_ *history, rows []row) {
+	for i := range rows {
+		r := &rows[i]
+		path := gpuPath{r.Role, max(r.Device, trace.Unknown), trace.Unknown}
+		switch r.Role {
+		case trace.DeviceToDevice:
+			path.source = max(r.PeerDevice, trace.Unknown)
+		case trace.HostToDevice, trace.DeviceToHost, trace.HostToHost, trace.Copy, trace.Fill:
+		default:
+			continue
+		}
+		t.byPath.at(r.process, path).addRow(r)
+	}
+}
+
+func (c *gpuCounter) addRow(r *row) {
+	c.addTransfer(r)
+	if r.Flags.Has(trace.Async) {
+		c.async++
+	}
+	if r.Flags.Has(trace.Inferred) {
+		c.inferred++
+	}
+	if r.Flags.Has(trace.Pinned) {
+		c.pinned += r.call.bytes
+	} else if r.Flags.Has(trace.Pageable) {
+		c.pageable += r.call.bytes
+	}
+}
+
+func (t *gpuTable) report(v *view, r *Report) {
+	r.GPU = []GPUTotal{}
+	for _, p := range v.selected {
+		paths := t.byPath.of(p)
+		for _, path := range slices.SortedFunc(maps.Keys(paths), gpuPath.compare) {
+			c := paths[path]
+			r.GPU = append(r.GPU, GPUTotal{
+				Who: v.who(p), Direction: path.role.String(), Device: ordinal(path.device), SourceDevice: ordinal(path.source),
+				Async: c.async, Inferred: c.inferred, PinnedBytes: c.pinned, PageableBytes: c.pageable,
+				Tally: v.tally(&c.counter, v.unseenTransfers(scope{process: p})),
+			})
+		}
+	}
+}
+
+func (a gpuPath) compare(b gpuPath) int {
+	return cmp.Or(cmp.Compare(a.device, b.device), cmp.Compare(a.role, b.role), cmp.Compare(a.source, b.source))
+}
+
+func ordinal(device int8) *int8 {
+	if device < 0 {
+		return nil
+	}
+	return &device
+}

@@ -1,0 +1,112 @@
+package analyze
+
+import (
+	"math"
+	"slices"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A history holds what all tables share: the catalog, the clock, and what is missing.
+type history struct {
+	selection       Selection
+	selectedOps     map[trace.OpID]bool
+	selectedRegions map[trace.RegionID]bool
+
+	ops     map[trace.OpID]Function
+	sites   map[trace.SiteID]trace.Site
+	regions map[trace.RegionID]string
+	comms   map[trace.CommID]trace.Comm
+
+	processes []*process
+	byID      map[trace.ProcessID]*process
+
+	// start and now bound what the history has told of so far.
+	start, now int64
+	missing
+}
+
+// A process is a [trace.Process] with its place in history.processes.
+type process struct {
+	trace.Process
+	index int
+	// first and last bound its events, selected or not.
+	first, last int64
+}
+
+func newHistory(selection Selection) history {
+	return history{
+		selection:   selection,
+		selectedOps: map[trace.OpID]bool{}, selectedRegions: map[trace.RegionID]bool{},
+		ops: map[trace.OpID]Function{}, sites: map[trace.SiteID]trace.Site{},
+		regions: map[trace.RegionID]string{}, comms: map[trace.CommID]trace.Comm{},
+		byID:    map[trace.ProcessID]*process{},
+		start:   math.MaxInt64,
+		missing: missing{losses: map[string]int64{}, gaps: map[gapKey]gapTotal{}},
+	}
+}
+
+// maxComms bounds memory under a job that makes and frees communicators in a
+// loop. Collectives on later ones share a row.
+const maxComms = 1 << 14
+
+func (h *history) addCatalog(batch *trace.Batch) {
+	for _, op := range batch.Ops {
+		h.ops[op.ID] = Function{API: op.API, Op: op.Name}
+		h.selectedOps[op.ID] = h.selection.hasOp(op.Name)
+	}
+	for _, site := range batch.Sites {
+		h.sites[site.ID] = site
+	}
+	for _, region := range batch.Regions {
+		h.regions[region.ID] = region.Name
+		if slices.Contains(h.selection.Regions, region.Name) {
+			h.selectedRegions[region.ID] = true
+		}
+	}
+	for _, comm := range batch.Comms {
+		if _, known := h.comms[comm.ID]; known || len(h.comms) < maxComms {
+			comm.Members = nil
+			h.comms[comm.ID] = comm
+		}
+	}
+	for _, p := range batch.Processes {
+		h.process(p.ID).Process = p
+		if p.Start != 0 {
+			h.extend(p.Start, max(p.Start, p.End))
+		}
+	}
+	// The greatest Until only says that nothing follows.
+	if batch.Until != math.MaxInt64 {
+		h.now = max(h.now, batch.Until)
+	}
+	h.addMissing(batch)
+}
+
+func (h *history) extend(start, end int64) {
+	h.start, h.now = min(h.start, start), max(h.now, end)
+}
+
+// process finds a process, and makes one without a rank if its row has not come yet.
+func (h *history) process(id trace.ProcessID) *process {
+	p := h.byID[id]
+	if p == nil {
+		p = &process{Process: trace.Process{ID: id, Rank: trace.None}, index: len(h.processes), first: math.MaxInt64}
+		h.byID[id] = p
+		h.processes = append(h.processes, p)
+	}
+	return p
+}
+
+// traced is how long a process was traced within the selected range.
+func (h *history) traced(p *process) int64 {
+	start, end := p.first, h.now
+	if p.Start != 0 {
+		start = min(start, p.Start)
+	}
+	if p.End != 0 {
+		end = max(p.End, p.last)
+	}
+	start, end = h.selection.clip(start, end)
+	return end - start
+}

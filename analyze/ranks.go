@@ -1,0 +1,95 @@
+package analyze
+
+import "github.com/dmbpf/dmbpf/trace"
+
+// A Rank totals one process. Its Tally holds the calls that no other traced
+// call encloses, of all threads.
+type Rank struct {
+	Who
+	Name          string  `json:"name"`
+	TracedSeconds float64 `json:"traced_seconds"`
+	// Threads counts those that spent time in calls.
+	Threads int `json:"threads"`
+	// Share is the part of TracedSeconds that the busiest thread spent in calls, from 0 to 1.
+	Share float64 `json:"share"`
+	// SentBytes and ReceivedBytes are the point-to-point and one-sided parts of Bytes.
+	SentBytes     int64 `json:"sent_bytes"`
+	ReceivedBytes int64 `json:"received_bytes"`
+	Exited        bool  `json:"exited"`
+	Tally
+
+	id trace.ProcessID
+}
+
+type rankTable struct {
+	byThread ledger[int32, threadCounter]
+}
+
+type threadCounter struct {
+	counter
+	sent, received int64
+}
+
+func (t *rankTable) addEvents(h *history, rows []row) {
+	for i := range rows {
+		r := &rows[i]
+		if isNested(r.Event) {
+			continue
+		}
+		c := t.byThread.at(r.process, r.Thread)
+		c.addOutermost(r)
+		// Time before the range is no part of a share of it.
+		c.nanoseconds -= max(h.selection.From-(r.End-r.call.nanoseconds), 0)
+		switch {
+		case r.Peer == trace.None:
+		case r.Role == trace.Send, r.Role == trace.Put:
+			c.sent += r.call.bytes
+		case r.Role == trace.Receive, r.Role == trace.Get:
+			c.received += r.call.bytes
+		}
+	}
+}
+
+// addBatch adds the time within the range of the calls that returned after it.
+func (t *rankTable) addBatch(h *history, batch *trace.Batch) {
+	to := h.selection.To
+	if to == 0 {
+		return
+	}
+	for i := range batch.Events {
+		e := &batch.Events[i]
+		if e.End < to || e.Start() >= to || e.Within != 0 || e.Flags.Has(trace.Part|trace.Unfinished) || !h.matches(e) {
+			continue
+		}
+		start, end := h.selection.clip(e.Start(), e.End)
+		t.byThread.at(h.process(e.Process).index, e.Thread).nanoseconds += end - start
+	}
+}
+
+func (t *rankTable) report(v *view, r *Report) {
+	r.Ranks = []Rank{}
+	var all counter
+	for _, p := range v.selected {
+		traced := v.traced(p)
+		rank := Rank{Who: v.who(p), Name: p.Name, TracedSeconds: seconds(traced), Exited: p.End != 0, id: p.ID}
+		var total counter
+		var busiest int64
+		for _, c := range t.byThread.of(p) {
+			total.add(&c.counter)
+			busiest = max(busiest, c.nanoseconds)
+			rank.Threads++
+			rank.SentBytes += c.sent
+			rank.ReceivedBytes += c.received
+		}
+		if rank.Threads == 0 && p.Rank < 0 {
+			continue // A launcher or a shell.
+		}
+		if traced > 0 {
+			rank.Share = float64(busiest) / float64(traced)
+		}
+		rank.Tally = v.tally(&total, v.unseen(scope{process: p}))
+		r.Ranks = append(r.Ranks, rank)
+		all.add(&total)
+	}
+	r.Total = v.tally(&all, v.unseen(scope{}))
+}

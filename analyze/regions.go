@@ -1,0 +1,37 @@
+package analyze
+
+import (
+	"cmp"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A Region totals the calls made in one named stretch of the application.
+type Region struct {
+	Name string `json:"name"`
+	Tally
+}
+
+type regionTable struct {
+	byRegion ledger[trace.RegionID, counter]
+}
+
+func (t *regionTable) addEvents(_ *history, rows []row) {
+	for i := range rows {
+		if r := &rows[i]; r.Region != 0 && !isNested(r.Event) {
+			t.byRegion.at(r.process, r.Region).addOutermost(r)
+		}
+	}
+}
+
+func (t *regionTable) report(v *view, r *Report) {
+	byName := map[string]*counter{}
+	for _, p := range v.selected {
+		for region, c := range t.byRegion.of(p) {
+			entry(byName, v.regions[region]).add(c)
+		}
+	}
+	r.Regions = sortedRows(byName,
+		func(name string, c *counter) Region { return Region{name, v.tally(c, v.unseen(scope{}))} },
+		func(a, b Region) int { return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.Name, b.Name)) })
+}

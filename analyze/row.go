@@ -1,0 +1,98 @@
+package analyze
+
+import "github.com/dmbpf/dmbpf/trace"
+
+// A row is a selected event with the rules of counting applied, once for all tables.
+type row struct {
+	*trace.Event
+	// process indexes history.processes.
+	process int
+	// call is what the event adds to the figures of its function.
+	call counter
+}
+
+// selectRows fills buffer with the selected events.
+func (h *history) selectRows(events []trace.Event, buffer *[chunkSize]row) []row {
+	narrowed, n := h.selection.narrowsEvents(), 0
+	var p *process
+	for i := range events {
+		e := &events[i]
+		if p == nil || p.ID != e.Process {
+			p = h.process(e.Process)
+		}
+		start := e.End - duration(e)
+		p.first, p.last = min(p.first, start), max(p.last, e.End)
+		h.extend(start, e.End)
+		if h.selection.hasTime(e.End) && (!narrowed || h.matches(e)) {
+			buffer[n].set(e, p.index)
+			n++
+		}
+	}
+	return buffer[:n]
+}
+
+func (r *row) set(e *trace.Event, process int) {
+	r.Event, r.process, r.call = e, process, counter{}
+	if !e.Flags.Has(trace.Part) {
+		r.call.count, r.call.nanoseconds = 1, duration(e)
+		if e.Flags.Has(trace.Failed) {
+			r.call.errors = 1
+		}
+		if e.Flags.Has(trace.Unfinished) {
+			r.call.unfinished = 1
+		}
+	}
+	switch {
+	case e.Flags.Has(trace.Failed):
+	case e.Bytes == trace.Unknown, e.Flags.Has(trace.Unfinished) && (e.Role != trace.Call || e.Bytes > 0):
+		// A call that never returned may have moved any part of its bytes.
+		r.call.unknownBytes = 1
+	default:
+		r.call.bytes = max(e.Bytes, 0)
+	}
+}
+
+func duration(e *trace.Event) int64 {
+	if e.Flags.Has(trace.Unfinished) {
+		return 0
+	}
+	return max(e.Duration, 0)
+}
+
+// isNested reports whether another traced call holds this one's time.
+func isNested(e *trace.Event) bool { return e.Within != 0 && !e.Flags.Has(trace.Part) }
+
+// isTransfer reports whether the event moves data, or tried to.
+func isTransfer(e *trace.Event) bool {
+	switch e.Role {
+	case trace.Call, trace.PostReceive, trace.Complete:
+		return false
+	case trace.Send, trace.Receive, trace.Put, trace.Get:
+		return e.Peer != trace.None
+	}
+	return true
+}
+
+// addTransfer counts a row as one transfer, be it a call or a part of one.
+func (c *counter) addTransfer(r *row) {
+	c.add(&r.call)
+	if r.Flags.Has(trace.Part) {
+		c.count++
+		if r.Flags.Has(trace.Failed) {
+			c.errors++
+		}
+	}
+}
+
+// addOutermost counts a row in a total over all functions, to which a nested
+// call adds nothing and an allocation no bytes.
+func (c *counter) addOutermost(r *row) {
+	if isNested(r.Event) {
+		return
+	}
+	c.add(&r.call)
+	if !isTransfer(r.Event) {
+		c.bytes -= r.call.bytes
+		c.unknownBytes -= r.call.unknownBytes
+	}
+}

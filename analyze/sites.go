@@ -1,0 +1,53 @@
+package analyze
+
+import (
+	"cmp"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A Site totals the calls to one function from one place in the job's code.
+type Site struct {
+	Function
+	File   string `json:"file"`
+	Offset uint64 `json:"offset"`
+	// Caller is empty where the file has no symbol there.
+	Caller string `json:"function"`
+	Tally
+}
+
+type siteTable struct {
+	// bySite is keyed by the site above the op.
+	bySite ledger[uint64, callCounter]
+}
+
+func (t *siteTable) addEvents(_ *history, rows []row) {
+	for i := range rows {
+		if r := &rows[i]; r.Site != 0 {
+			t.bySite.at(r.process, uint64(r.Site)<<32|uint64(r.Op)).addRow(r)
+		}
+	}
+}
+
+func (t *siteTable) report(v *view, r *Report) {
+	byID := map[uint64]*callCounter{}
+	for _, p := range v.selected {
+		for key, c := range t.bySite.of(p) {
+			entry(byID, key).merge(c)
+		}
+	}
+	byName := map[Site]*callCounter{}
+	for key, c := range byID {
+		site := v.sites[trace.SiteID(key>>32)]
+		entry(byName, Site{Function: v.ops[trace.OpID(key)], File: site.File, Offset: site.Offset, Caller: site.Function}).merge(c)
+	}
+	r.Sites = sortedRows(byName,
+		func(site Site, c *callCounter) Site {
+			site.Tally = c.tally(v, scope{function: site.Function})
+			return site
+		},
+		func(a, b Site) int {
+			return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.File, b.File),
+				cmp.Compare(a.Offset, b.Offset), a.compare(b.Function), cmp.Compare(a.Caller, b.Caller))
+		})
+}

@@ -1,0 +1,100 @@
+// Package analyze turns a history into numbers.
+package analyze
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A table gathers one part of a [Report]. It is also an eventTable, a batchTable or both.
+//
+// A process's rank can arrive after its events, so a table keeps its figures by
+// process and leaves out those that are not selected only when it reports.
+type table interface {
+	// report may run in several goroutines at once, so it changes only r.
+	report(v *view, r *Report)
+}
+
+// An eventTable is given the selected events.
+type eventTable interface {
+	addEvents(h *history, rows []row)
+}
+
+// A batchTable is given each whole batch, and applies h.selection itself.
+type batchTable interface {
+	addBatch(h *history, batch *trace.Batch)
+}
+
+func newTables() []table {
+	return []table{
+		&callTable{},
+		&pairTable{},
+		&rankTable{},
+		&movementTable{},
+		&collectiveTable{},
+		&gpuTable{},
+		&regionTable{},
+		&siteTable{},
+		&lossTable{},
+	}
+}
+
+// chunkSize keeps the events in the first-level cache while every table passes over them.
+const chunkSize = 128
+
+// A Summary is a [trace.Sink] that totals a history. One goroutine may add to
+// it while any number read it.
+type Summary struct {
+	mutex   sync.RWMutex
+	history history
+	tables  []table
+	rows    [chunkSize]row
+}
+
+// NewSummary totals a whole history.
+func NewSummary() *Summary { return NewSummaryOf(Selection{}) }
+
+// NewSummaryOf totals the selected part of a history.
+func NewSummaryOf(selection Selection) *Summary {
+	return &Summary{history: newHistory(selection), tables: newTables()}
+}
+
+// Add takes the next batch. It never fails.
+func (s *Summary) Add(batch *trace.Batch) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.history.addCatalog(batch)
+	for events := range slices.Chunk(batch.Events, chunkSize) {
+		rows := s.history.selectRows(events, &s.rows)
+		for _, t := range s.tables {
+			if t, ok := t.(eventTable); ok {
+				t.addEvents(&s.history, rows)
+			}
+		}
+	}
+	for _, t := range s.tables {
+		if t, ok := t.(batchTable); ok {
+			t.addBatch(&s.history, batch)
+		}
+	}
+	return nil
+}
+
+// Report gives the totals so far. It shares no memory with the summary.
+func (s *Summary) Report() *Report {
+	s.mutex.RLock()
+	defer s.mutex.RUnlock()
+	v := newView(&s.history)
+	start, end := v.selection.clip(v.start, v.now)
+	r := &Report{
+		Format: reportFormat, Seconds: seconds(end - start), Processes: len(v.selected),
+		Flows: []struct{}{}, Findings: []Finding{},
+	}
+	for _, t := range s.tables {
+		t.report(v, r)
+	}
+	r.Exact = !v.inexact
+	return r
+}
