@@ -7,7 +7,8 @@ type Traffic struct {
 	Start, End int64
 	Process    ProcessID
 	// Protocol is "tcp" or "udp".
-	Protocol      string
+	Protocol string
+	// Remote is the zero value where the other end is unknown.
 	Local, Remote netip.AddrPort
 	// Namespace is the inode of the socket's network namespace.
 	Namespace uint32
@@ -22,16 +23,16 @@ type Traffic struct {
 // MeterID numbers the meters of one history densely from 1.
 type MeterID uint32
 
-// A Meter is one series of samples, of one component or of one process.
+// A Meter is one series of samples, of a component, a process, or a process on a component.
 type Meter struct {
 	ID MeterID
 	// Name says what is measured, such as "pcie_tx".
 	Name string
-	// Unit is "bytes", "seconds", "joules", "watts", "hertz", "ratio", "count", "index" or "flags".
+	// Unit is "bytes", "bytes/s", "seconds", "joules", "watts", "hertz", "ratio", "count", "index" or "flags".
 	Unit string
 	// Additive is true where a sample is an amount over its interval, and false where it is a level.
 	Additive bool
-	// Component is the ID of what is measured, or empty for a process's meter.
+	// Component is the ID of what is measured, or empty. Process is 0 for all of a component.
 	Component string
 	Process   ProcessID
 }
@@ -41,13 +42,16 @@ type Sample struct {
 	Start, End int64
 	Meter      MeterID
 	Value      float64
+	// AtLeast marks an amount that may be too low, because its counter was
+	// reset or had time to wrap unseen.
+	AtLeast bool
 }
 
 // A Component is one part of the node's hardware.
 type Component struct {
 	// ID is unique on the node, such as "gpu0".
 	ID string
-	// Kind is "socket", "numa", "gpu" or "nic".
+	// Kind is "socket", "numa", "switch", "gpu" or "nic".
 	Kind string
 	Name string
 	// Address is a PCI address, and UUID a GPU's.
