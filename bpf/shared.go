@@ -16,6 +16,19 @@ type Shared struct {
 
 // Load loads spec into the kernel on the shared maps, and assigns its objects to the fields of into.
 func (s Shared) Load(spec *ebpf.CollectionSpec, into any) error {
+	return s.load(spec, func(options ebpf.CollectionOptions) error { return spec.LoadAndAssign(into, &options) })
+}
+
+// LoadAll is Load for a spec whose programs were chosen at run time.
+func (s Shared) LoadAll(spec *ebpf.CollectionSpec) (loaded *ebpf.Collection, err error) {
+	err = s.load(spec, func(options ebpf.CollectionOptions) error {
+		loaded, err = ebpf.NewCollectionWithOptions(spec, options)
+		return err
+	})
+	return loaded, err
+}
+
+func (s Shared) load(spec *ebpf.CollectionSpec, load func(ebpf.CollectionOptions) error) error {
 	if err := spec.Variables["pid_level"].Set(s.PIDLevel); err != nil {
 		return err
 	}
@@ -25,7 +38,7 @@ func (s Shared) Load(spec *ebpf.CollectionSpec, into any) error {
 			replacements[name] = shared
 		}
 	}
-	if err := spec.LoadAndAssign(into, &ebpf.CollectionOptions{MapReplacements: replacements}); err != nil {
+	if err := load(ebpf.CollectionOptions{MapReplacements: replacements}); err != nil {
 		return fmt.Errorf("load BPF programs: %w", err)
 	}
 	return nil
