@@ -51,6 +51,8 @@ type Summary struct {
 	history history
 	tables  []table
 	rows    [chunkSize]row
+	began   chan struct{}
+	begin   func()
 }
 
 // NewSummary totals a whole history.
@@ -58,8 +60,13 @@ func NewSummary() *Summary { return NewSummaryOf(Selection{}) }
 
 // NewSummaryOf totals the selected part of a history.
 func NewSummaryOf(selection Selection) *Summary {
-	return &Summary{history: newHistory(selection), tables: newTables()}
+	s := &Summary{history: newHistory(selection), tables: newTables(), began: make(chan struct{})}
+	s.begin = sync.OnceFunc(func() { close(s.began) })
+	return s
 }
+
+// Began is closed once the history has an event.
+func (s *Summary) Began() <-chan struct{} { return s.began }
 
 // Add takes the next batch. It never fails.
 func (s *Summary) Add(batch *trace.Batch) error {
@@ -78,6 +85,9 @@ func (s *Summary) Add(batch *trace.Batch) error {
 		if t, ok := t.(batchTable); ok {
 			t.addBatch(&s.history, batch)
 		}
+	}
+	if len(batch.Events) > 0 {
+		s.begin()
 	}
 	return nil
 }

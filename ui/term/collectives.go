@@ -1,0 +1,22 @@
+package term
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/dmbpf/dmbpf/analyze"
+)
+
+func printCollectives(p *page, r *analyze.Report) {
+	printTable(p, "Collectives, by time", r.Collectives, append([]column[analyze.Collective]{
+		{title: "JOB", text: func(c analyze.Collective) string { return nonzero(int64(c.World)) }},
+		nameColumn("COMMUNICATOR", func(c analyze.Collective) string { return cmp.Or(c.Name, c.Comm, "(others)") }),
+		{title: "SIZE", optional: 1, text: func(c analyze.Collective) string {
+			if c.Size <= 0 {
+				return "?"
+			}
+			return fmt.Sprint(c.Size)
+		}},
+		nameColumn("FUNCTION", func(c analyze.Collective) string { return c.Op }),
+	}, tallyColumns(func(c analyze.Collective) analyze.Tally { return c.Tally })...)...)
+}

@@ -1,0 +1,131 @@
+package term
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"strings"
+	"time"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+	"golang.org/x/sys/unix"
+
+	"github.com/dmbpf/dmbpf/analyze"
+)
+
+// LiveOptions adjust [Live].
+type LiveOptions struct {
+	// Title says what is traced.
+	Title string
+	// Plain asks for lines even on a terminal, as when the job owns it.
+	Plain bool
+	// Notes, if set, show at the foot of the screen.
+	Notes *Notes
+}
+
+// Live shows a growing summary until ctx ends or the user quits; either way it
+// returns nil. On a terminal that is a screen like top's, and elsewhere a line a second.
+func Live(ctx context.Context, summary *analyze.Summary, out io.Writer, options LiveOptions) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	file, ok := terminal(out)
+	if options.Plain || !ok || !inForeground(file) {
+		return writeLines(ctx, summary, out)
+	}
+	if options.Notes == nil {
+		options.Notes = NewNotes(io.Discard)
+	}
+	defer options.Notes.hold()()
+	// The caller owns the signals, and ends ctx on one.
+	program := tea.NewProgram(newScreen(canvasOf(out).color, options),
+		tea.WithOutput(file), tea.WithoutSignalHandler(), tea.WithColorProfile(colorprofile.ANSI), tea.WithFPS(20))
+	go func() {
+		defer program.Quit()
+		for pulse := range pulses(ctx, summary) {
+			program.Send(pulse)
+		}
+	}()
+	if _, err := program.Run(); err != nil {
+		return fmt.Errorf("live screen: %w", err)
+	}
+	return nil
+}
+
+// inForeground is false in a background job, which the kernel would stop for taking over the terminal.
+func inForeground(terminal *os.File) bool {
+	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
+	return err == nil && group == unix.Getpgrp()
+}
+
+const (
+	pulseInterval = time.Second
+	// costFactor stretches the interval for a job so large that a pulse takes more than this part of it.
+	costFactor = 300
+	// longestInterval keeps the screen alive whatever a pulse costs.
+	longestInterval = 5 * time.Second
+)
+
+// pulses yields a pulse as soon as there is a call, and otherwise one a second, until ctx ends.
+func pulses(ctx context.Context, summary *analyze.Summary) iter.Seq[*analyze.Pulse] {
+	return func(yield func(*analyze.Pulse) bool) {
+		monitor := analyze.NewMonitor(summary)
+		began, wait := summary.Began(), pulseInterval
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-began:
+				began = nil
+			case <-time.After(wait):
+			}
+			start := time.Now()
+			pulse := monitor.Pulse()
+			wait = min(max(pulseInterval, costFactor*time.Since(start)), longestInterval)
+			if !yield(pulse) {
+				return
+			}
+		}
+	}
+}
+
+// quietNotice is how long a trace may see nothing before it says so.
+const quietNotice = 3 * time.Second
+
+const waitingAdvice = "No MPI, CUDA or NCCL call yet. `dmbpf doctor --pid PID` shows what can be traced."
+
+func writeLines(ctx context.Context, summary *analyze.Summary, out io.Writer) error {
+	start, advised := time.Now(), false
+	for pulse := range pulses(ctx, summary) {
+		line := pulseLine(pulse)
+		if len(pulse.Ops) == 0 {
+			if advised || time.Since(start) < quietNotice {
+				continue
+			}
+			line, advised = waitingAdvice, true
+		}
+		if _, err := fmt.Fprintln(out, "[dmbpf]", line); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func pulseLine(p *analyze.Pulse) string {
+	parts := []string{fmt.Sprintf("%.1f s", p.Report.Seconds), plural(int64(len(p.Ranks)), "rank", "ranks"), callRate(p)}
+	for _, m := range p.Movement {
+		if m.Count > 0 {
+			parts = append(parts, kindName(m.Row)+" "+mark(m.Row.OfBytes(), m.Bytes, size)+"/s")
+		}
+	}
+	if missing := missingLine(p.Report); missing != "" {
+		parts = append(parts, missing)
+	}
+	return Clean(strings.Join(parts, " | "))
+}
+
+func callRate(p *analyze.Pulse) string {
+	return mark(p.Calls.Row.OfCount(), p.Calls.Count, compact) + " calls/s"
+}

@@ -1,0 +1,35 @@
+package term
+
+import (
+	"fmt"
+	"path"
+
+	"github.com/dmbpf/dmbpf/analyze"
+)
+
+func printSites(p *page, r *analyze.Report) {
+	printTable(p, "Call sites, by time", r.Sites, append([]column[analyze.Site]{
+		nameColumn("CALLER", siteName),
+		nameColumn("ADDRESS", func(s analyze.Site) string {
+			if s.Caller == "" {
+				return ""
+			}
+			return siteAddress(s)
+		}).droppedAt(1),
+		nameColumn("FUNCTION", func(s analyze.Site) string { return s.Op }),
+	}, tallyColumns(func(s analyze.Site) analyze.Tally { return s.Tally })...)...)
+}
+
+func siteName(s analyze.Site) string {
+	if s.Caller == "" {
+		return siteAddress(s)
+	}
+	return s.Caller
+}
+
+func siteAddress(s analyze.Site) string {
+	if s.File == "" {
+		return fmt.Sprintf("%#x", s.Offset)
+	}
+	return fmt.Sprintf("%s+%#x", path.Base(s.File), s.Offset)
+}
