@@ -18,6 +18,8 @@ type Traffic struct {
 	Retransmits              int64
 	// RoundTrip is TCP's smoothed round-trip time, or Unknown.
 	RoundTrip int64
+	// Late is as the [Late] flag of an event.
+	Late bool
 }
 
 // MeterID numbers the meters of one history densely from 1.
@@ -45,6 +47,8 @@ type Sample struct {
 	// AtLeast marks an amount that may be too low, because its counter was
 	// reset or had time to wrap unseen.
 	AtLeast bool
+	// Late is as the [Late] flag of an event.
+	Late bool
 }
 
 // A Component is one part of the node's hardware.

@@ -1,0 +1,149 @@
+package trace
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"path/filepath"
+	"slices"
+)
+
+const (
+	// replayRows is about the most rows of one table in a replayed batch.
+	replayRows = 4096
+	// openAttempts allows for a running writer that merges files between their listing and opening.
+	openAttempts = 3
+)
+
+// A Recording is a stored history, as it was when it was opened. Several goroutines may replay it at once.
+type Recording struct {
+	Info Info
+	// Events counts the rows of the events table.
+	Events int64
+
+	files [][]*tableFile // for each of tables
+}
+
+// Open checks a recording and opens its files. It need not be finished.
+func Open(dir string) (*Recording, error) {
+	if filepath.Base(dir) == manifestName {
+		dir = filepath.Dir(dir)
+	}
+	for attempt := 1; ; attempt++ {
+		m, err := readManifest(dir)
+		if err != nil {
+			return nil, err
+		}
+		r := &Recording{Info: m.Info, files: make([][]*tableFile, len(tables))}
+		if err = r.open(dir, m); err == nil {
+			return r, nil
+		}
+		if err = errors.Join(err, r.Close()); !errors.Is(err, fs.ErrNotExist) || attempt == openAttempts {
+			return nil, err
+		}
+	}
+}
+
+func (r *Recording) open(dir string, m *manifest) (err error) {
+	// Against the order of saving, so that a growing recording's catalog is no older than its events.
+	for i, t := range slices.Backward(tables) {
+		if r.files[i], err = openTable(filepath.Join(dir, t.folder())); err != nil {
+			return err
+		}
+	}
+	for i, t := range tables {
+		var rows int64
+		for _, file := range r.files[i] {
+			err := file.guard(func() error {
+				content, err := file.parse()
+				if err != nil {
+					return err
+				}
+				for _, group := range content.RowGroups() {
+					rows += group.NumRows()
+					if _, end, ok := columnBounds(group, endColumn); ok && end != math.MaxInt64 {
+						r.Info.End = max(r.Info.End, end)
+					}
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		if want, ok := m.Rows[t.folder()]; ok && rows != want {
+			return damaged(filepath.Join(dir, t.folder()), fmt.Errorf("it has %d of %d rows", rows, want))
+		}
+		if t.folder() == eventsTable {
+			r.Events = rows
+		}
+	}
+	return nil
+}
+
+// Close releases the files.
+func (r *Recording) Close() (err error) {
+	for _, file := range slices.Concat(r.files...) {
+		err = errors.Join(err, file.Close())
+	}
+	return err
+}
+
+// Replay hands out the whole history in bounded memory: first the catalog, with
+// each entry in its last state, then the other rows in the order of their ends.
+func (r *Recording) Replay(out Sink) error {
+	return r.ReplayRange(math.MinInt64, math.MaxInt64, out)
+}
+
+// ReplayRange is like Replay, but after the catalog it reads only the rows that
+// overlap the time from from to to, both included.
+func (r *Recording) ReplayRange(from, to int64, out Sink) error {
+	var catalog, history []anyCursor
+	for i, t := range tables {
+		if c := t.newCursor(r.files[i], from, to); t.timed() {
+			history = append(history, c)
+		} else {
+			catalog = append(catalog, c)
+		}
+	}
+	var batch Batch
+	for _, cursors := range [][]anyCursor{catalog, history} {
+		for {
+			more, err := nextBatch(cursors, &batch)
+			if err != nil {
+				return err
+			}
+			if !more {
+				break
+			}
+			if err := out.Add(&batch); err != nil {
+				return err
+			}
+		}
+	}
+	batch.Until = max(batch.Until, min(to, r.Info.End))
+	return out.Add(&batch)
+}
+
+// nextBatch takes rows up to a time that every cursor has loaded.
+func nextBatch(cursors []anyCursor, batch *Batch) (more bool, err error) {
+	batch.Reset()
+	until := int64(math.MaxInt64)
+	for _, c := range cursors {
+		end, ok, err := c.peek(replayRows)
+		if err != nil {
+			return false, err
+		}
+		if ok {
+			until, more = min(until, end), true
+		}
+	}
+	if more {
+		for _, c := range cursors {
+			c.take(batch, until)
+		}
+		batch.Until = max(batch.Until, until)
+	}
+	return more, nil
+}

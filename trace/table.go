@@ -1,0 +1,79 @@
+package trace
+
+import (
+	"io"
+	"slices"
+
+	"github.com/parquet-go/parquet-go"
+)
+
+const (
+	eventsTable = "events"
+
+	// A table with a span has an end column, and a start or a duration column
+	// unless its rows are instants. Their statistics select the row groups of a time range.
+	endColumn      = "end_ns"
+	startColumn    = "start_ns"
+	durationColumn = "duration_ns"
+)
+
+// A table describes how one slice of a [Batch] is stored.
+type table[T any] struct {
+	name    string
+	rows    func(*Batch) *[]T
+	columns []column[T]
+
+	// span places a row in time. A table without it is part of the catalog.
+	span func(*T) (start, end int64)
+	// series, if set, brings rows that resemble each other together in a row
+	// group. One thread's calls repeat; several threads' calls interleaved do not.
+	series func(*T) uint64
+	// key, if set, makes a row replace the earlier one with the same key.
+	key func(*T) uint64
+	// provisional, if set, tells the rows that a later one is sure to replace.
+	provisional func(*T) bool
+	// detach, if set, copies the lists that a row shares with its batch, and counts their items.
+	detach func(*T) int
+}
+
+// anyTable is a table of any row type.
+type anyTable interface {
+	folder() string
+	timed() bool
+	newWriter(out io.Writer) *parquet.Writer
+	newEncoder(shared *rowContext) anyEncoder
+	newCursor(files []*tableFile, from, to int64) anyCursor
+}
+
+func (t *table[T]) folder() string { return t.name }
+func (t *table[T]) timed() bool    { return t.span != nil }
+
+// stored lists the columns of the table's files.
+func (t *table[T]) stored() []column[T] {
+	if slices.ContainsFunc(t.columns, func(c column[T]) bool { return c.slot != 0 }) {
+		return append(slices.Clip(t.columns), nullKinds[T]())
+	}
+	return t.columns
+}
+
+func (t *table[T]) newWriter(out io.Writer) *parquet.Writer {
+	root := orderedGroup{Group: parquet.Group{}}
+	for _, c := range t.stored() {
+		root.Group[c.name] = c.node
+		root.fields = append(root.fields, parquet.Group{c.name: c.node}.Fields()...)
+	}
+	pageBytes := 16 << 10 // Every column holds a page in memory, and the catalog has many short ones.
+	if t.timed() {
+		pageBytes = 256 << 10
+	}
+	return parquet.NewWriter(out, parquet.NewSchema(t.name, root), parquet.Compression(&parquet.Zstd),
+		parquet.PageBufferSize(pageBytes), parquet.DataPageVersion(1), parquet.DataPageStatistics(false))
+}
+
+// An orderedGroup keeps its columns in the order given; a plain group sorts them by name.
+type orderedGroup struct {
+	parquet.Group
+	fields []parquet.Field
+}
+
+func (g orderedGroup) Fields() []parquet.Field { return g.fields }
