@@ -1,0 +1,3 @@
+package bpf
+
+//go:generate ./compile.sh net Net -type endpoint
