@@ -21,19 +21,34 @@ type Collective struct {
 	Tally
 }
 
+// maxComms bounds memory under a job that makes and frees communicators in a
+// loop. Collectives on later ones share a row.
+const maxComms = 1 << 14
+
 type collectiveTable struct {
-	byComm ledger[collectiveKey, callCounter]
+	// comms numbers the communicators from 1, and places gives each one's number.
+	comms  []trace.Comm
+	places map[trace.CommID]uint32
+	// byComm is keyed by that number above the op.
+	byComm ledger[uint32, callCounter]
 }
 
-type collectiveKey struct {
-	comm trace.CommID
-	op   trace.OpID
+func (t *collectiveTable) addBatch(_ *history, batch *trace.Batch) {
+	for _, comm := range batch.Comms {
+		comm.Members = nil
+		if place := t.places[comm.ID]; place != 0 {
+			t.comms[place-1] = comm
+		} else if len(t.comms) < maxComms {
+			t.comms = append(t.comms, comm)
+			t.places[comm.ID] = uint32(len(t.comms))
+		}
+	}
 }
 
-func (t *collectiveTable) addEvents(h *history, rows []row) {
+func (t *collectiveTable) addEvents(_ *history, rows []row) {
 	for i := range rows {
 		if r := &rows[i]; r.Role == trace.Collective {
-			c := t.byComm.at(r.process, collectiveKey{h.comms[r.Comm].ID, r.Op})
+			c := t.byComm.at(r.process, t.places[r.Comm]<<16|uint32(r.Op))
 			c.addTransfer(r)
 			c.shared = c.shared || r.Flags.Has(trace.Part)
 		}
@@ -44,7 +59,7 @@ func (t *collectiveTable) report(v *view, r *Report) {
 	type key struct {
 		function Function
 		world    int
-		comm     trace.CommID
+		place    uint32
 	}
 	type total struct {
 		callCounter
@@ -54,7 +69,7 @@ func (t *collectiveTable) report(v *view, r *Report) {
 	totals := map[key]*total{}
 	for _, p := range v.selected {
 		for k, c := range t.byComm.of(p) {
-			sum := entry(totals, key{v.ops[k.op], v.world(p), k.comm})
+			sum := entry(totals, key{v.ops[trace.OpID(k)], v.world(p), k >> 16})
 			sum.merge(c)
 			if sum.last != p {
 				sum.last = p
@@ -65,8 +80,9 @@ func (t *collectiveTable) report(v *view, r *Report) {
 	r.Collectives = sortedRows(totals,
 		func(k key, sum *total) Collective {
 			row := Collective{Function: k.function, World: k.world, Callers: sum.callers, Tally: sum.tally(v, scope{function: k.function})}
-			if comm := v.comms[k.comm]; k.comm != 0 {
-				row.Comm, row.Name, row.Size = fmt.Sprintf("%016x", uint64(k.comm)), comm.Name, comm.Size
+			if k.place != 0 {
+				comm := t.comms[k.place-1]
+				row.Comm, row.Name, row.Size = fmt.Sprintf("%016x", uint64(comm.ID)), comm.Name, comm.Size
 			}
 			return row
 		},

@@ -1,7 +1,6 @@
 package analyze
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -32,9 +31,12 @@ type gpuTable struct {
 	byPath ledger[gpuPath, gpuCounter]
 }
 
-type gpuPath struct {
-	role           trace.Role
-	device, source int8
+// A gpuPath packs a device, a role and a source device, and sorts by them.
+type gpuPath uint32
+
+func newGPUPath(device int8, role trace.Role, source int8) gpuPath {
+	// Both None and Unknown become 0xff.
+	return gpuPath(uint8(max(device, -1)))<<16 | gpuPath(role)<<8 | gpuPath(uint8(max(source, -1)))
 }
 
 type gpuCounter struct {
@@ -45,15 +47,15 @@ type gpuCounter struct {
 func (t *gpuTable) addEvents(_ *history, rows []row) {
 	for i := range rows {
 		r := &rows[i]
-		path := gpuPath{r.Role, max(r.Device, trace.Unknown), trace.Unknown}
+		source := int8(trace.None)
 		switch r.Role {
 		case trace.DeviceToDevice:
-			path.source = max(r.PeerDevice, trace.Unknown)
+			source = r.PeerDevice
 		case trace.HostToDevice, trace.DeviceToHost, trace.HostToHost, trace.Copy, trace.Fill:
 		default:
 			continue
 		}
-		t.byPath.at(r.process, path).addRow(r)
+		t.byPath.at(r.process, newGPUPath(r.Device, r.Role, source)).addRow(r)
 	}
 }
 
@@ -76,19 +78,15 @@ func (t *gpuTable) report(v *view, r *Report) {
 	r.GPU = []GPUTotal{}
 	for _, p := range v.selected {
 		paths := t.byPath.of(p)
-		for _, path := range slices.SortedFunc(maps.Keys(paths), gpuPath.compare) {
+		for _, path := range slices.Sorted(maps.Keys(paths)) {
 			c := paths[path]
 			r.GPU = append(r.GPU, GPUTotal{
-				Who: v.who(p), Direction: path.role.String(), Device: ordinal(path.device), SourceDevice: ordinal(path.source),
+				Who: v.who(p), Direction: trace.Role(path >> 8).String(), Device: ordinal(int8(path >> 16)), SourceDevice: ordinal(int8(path)),
 				Async: c.async, Inferred: c.inferred, PinnedBytes: c.pinned, PageableBytes: c.pageable,
 				Tally: v.tally(&c.counter, v.unseenTransfers(scope{process: p})),
 			})
 		}
 	}
-}
-
-func (a gpuPath) compare(b gpuPath) int {
-	return cmp.Or(cmp.Compare(a.device, b.device), cmp.Compare(a.role, b.role), cmp.Compare(a.source, b.source))
 }
 
 func ordinal(device int8) *int8 {

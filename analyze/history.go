@@ -16,10 +16,9 @@ type history struct {
 	ops     map[trace.OpID]Function
 	sites   map[trace.SiteID]trace.Site
 	regions map[trace.RegionID]string
-	comms   map[trace.CommID]trace.Comm
 
 	processes []*process
-	byID      map[trace.ProcessID]*process
+	byID      index[trace.ProcessID, process]
 
 	// start and now bound what the history has told of so far.
 	start, now int64
@@ -39,16 +38,11 @@ func newHistory(selection Selection) history {
 		selection:   selection,
 		selectedOps: map[trace.OpID]bool{}, selectedRegions: map[trace.RegionID]bool{},
 		ops: map[trace.OpID]Function{}, sites: map[trace.SiteID]trace.Site{},
-		regions: map[trace.RegionID]string{}, comms: map[trace.CommID]trace.Comm{},
-		byID:    map[trace.ProcessID]*process{},
+		regions: map[trace.RegionID]string{},
 		start:   math.MaxInt64,
 		missing: missing{losses: map[string]int64{}, gaps: map[gapKey]gapTotal{}},
 	}
 }
-
-// maxComms bounds memory under a job that makes and frees communicators in a
-// loop. Collectives on later ones share a row.
-const maxComms = 1 << 14
 
 func (h *history) addCatalog(batch *trace.Batch) {
 	for _, op := range batch.Ops {
@@ -62,12 +56,6 @@ func (h *history) addCatalog(batch *trace.Batch) {
 		h.regions[region.ID] = region.Name
 		if slices.Contains(h.selection.Regions, region.Name) {
 			h.selectedRegions[region.ID] = true
-		}
-	}
-	for _, comm := range batch.Comms {
-		if _, known := h.comms[comm.ID]; known || len(h.comms) < maxComms {
-			comm.Members = nil
-			h.comms[comm.ID] = comm
 		}
 	}
 	for _, p := range batch.Processes {
@@ -89,10 +77,12 @@ func (h *history) extend(start, end int64) {
 
 // process finds a process, and makes one without a rank if its row has not come yet.
 func (h *history) process(id trace.ProcessID) *process {
-	p := h.byID[id]
-	if p == nil {
-		p = &process{Process: trace.Process{ID: id, Rank: trace.None}, index: len(h.processes), first: math.MaxInt64}
-		h.byID[id] = p
+	if p := h.byID.cached(id); p != nil {
+		return p
+	}
+	p := h.byID.load(id)
+	if len(h.processes) < len(h.byID.values) {
+		*p = process{Process: trace.Process{ID: id, Rank: trace.None}, index: len(h.processes), first: math.MaxInt64}
 		h.processes = append(h.processes, p)
 	}
 	return p

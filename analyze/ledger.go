@@ -1,32 +1,66 @@
 package analyze
 
-import "slices"
+import (
+	"math/bits"
+	"slices"
+)
 
-// A ledger keeps a value for each process and key.
-type ledger[K comparable, V any] struct {
-	pages []page[K, V]
+type integer interface{ ~int32 | ~uint32 | ~uint64 }
+
+// An index is a map with a direct-mapped cache in front. Each event is looked
+// up in several, and plain maps would halve the speed of the whole.
+type index[K integer, V any] struct {
+	values map[K]*V
+	cache  []slot[K, V]
 }
 
-// A page holds one process's values, and remembers the last that was asked for.
-type page[K comparable, V any] struct {
-	values  map[K]*V
-	lastKey K
-	last    *V
+type slot[K integer, V any] struct {
+	key   K
+	value *V
+}
+
+func (x *index[K, V]) place(key K) uint64 {
+	const goldenRatio = 0x9e3779b97f4a7c15
+	place, _ := bits.Mul64(uint64(key)*goldenRatio, uint64(len(x.cache)))
+	return place
+}
+
+// cached gives a value only if it is in the cache.
+func (x *index[K, V]) cached(key K) *V {
+	if i := x.place(key); i < uint64(len(x.cache)) && x.cache[i].key == key {
+		return x.cache[i].value
+	}
+	return nil
+}
+
+// load finds a value, or makes a zero one, and puts it in the cache.
+func (x *index[K, V]) load(key K) *V {
+	if x.values == nil {
+		x.values = map[K]*V{}
+	}
+	value := entry(x.values, key)
+	if len(x.cache) < 4*len(x.values) {
+		x.cache = make([]slot[K, V], 8*len(x.values))
+	}
+	x.cache[x.place(key)] = slot[K, V]{key, value}
+	return value
+}
+
+// A ledger keeps a value for each process and key.
+type ledger[K integer, V any] struct {
+	pages []index[K, V]
 }
 
 // at finds a value, or makes a zero one.
 func (l *ledger[K, V]) at(process int, key K) *V {
-	for process >= len(l.pages) {
-		l.pages = append(l.pages, page[K, V]{})
-	}
-	p := &l.pages[process]
-	if p.last == nil || p.lastKey != key {
-		if p.values == nil {
-			p.values = map[K]*V{}
+	if process < len(l.pages) {
+		if value := l.pages[process].cached(key); value != nil {
+			return value
 		}
-		p.lastKey, p.last = key, entry(p.values, key)
+	} else {
+		l.pages = append(l.pages, make([]index[K, V], process+1-len(l.pages))...)
 	}
-	return p.last
+	return l.pages[process].load(key)
 }
 
 // of gives a process's values.

@@ -43,7 +43,7 @@ type histogram struct {
 func (t *movementTable) addEvents(_ *history, rows []row) {
 	for i := range rows {
 		r := &rows[i]
-		if !isTransfer(r.Event) {
+		if !r.transfer {
 			continue
 		}
 		h := t.byRole.at(r.process, uint32(r.Role)<<16|uint32(r.Op))

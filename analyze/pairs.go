@@ -26,7 +26,7 @@ type pairTable struct {
 	// byPeer is keyed by the peer above the op.
 	byPeer ledger[uint64, counter]
 	// unfinished holds the sends that may or may not have been made.
-	unfinished ledger[uint32, counter]
+	unfinished ledger[int32, counter]
 }
 
 func (t *pairTable) addEvents(_ *history, rows []row) {
@@ -34,7 +34,7 @@ func (t *pairTable) addEvents(_ *history, rows []row) {
 		switch r := &rows[i]; {
 		case r.Role != trace.Send || r.Peer == trace.None || r.Flags.Has(trace.Failed):
 		case r.Flags.Has(trace.Unfinished):
-			t.unfinished.at(r.process, uint32(r.Peer)).addTransfer(r)
+			t.unfinished.at(r.process, r.Peer).addTransfer(r)
 		default:
 			t.byPeer.at(r.process, uint64(uint32(r.Peer))<<32|uint64(r.Op)).addTransfer(r)
 		}
@@ -42,7 +42,11 @@ func (t *pairTable) addEvents(_ *history, rows []row) {
 }
 
 func (t *pairTable) report(v *view, r *Report) {
-	r.Pairs = []Pair{}
+	most := 0
+	for _, p := range v.selected {
+		most += len(t.byPeer.of(p))
+	}
+	r.Pairs = make([]Pair, 0, most)
 	var unpaired counter
 	// The processes of one rank, such as a parent and its child, are neighbours in v.selected.
 	for rest := v.selected; len(rest) > 0; {
@@ -61,7 +65,7 @@ func (t *pairTable) report(v *view, r *Report) {
 
 // sentBy gives the pairs of one rank, and adds its other sends to unpaired.
 func (t *pairTable) sentBy(v *view, processes []*process, unpaired *counter) []Pair {
-	routes := map[Route]*counter{}
+	routes := make(map[Route]*counter, len(t.byPeer.of(processes[0])))
 	// A send to an unknown peer may belong to any pair of its sender.
 	var doubtful, unseen int64
 	for _, p := range processes {

@@ -8,14 +8,15 @@ type Rank struct {
 	Who
 	Name          string  `json:"name"`
 	TracedSeconds float64 `json:"traced_seconds"`
-	// Threads counts those that spent time in calls.
+	// Threads counts those that made calls.
 	Threads int `json:"threads"`
 	// Share is the part of TracedSeconds that the busiest thread spent in calls, from 0 to 1.
 	Share float64 `json:"share"`
 	// SentBytes and ReceivedBytes are the point-to-point and one-sided parts of Bytes.
 	SentBytes     int64 `json:"sent_bytes"`
 	ReceivedBytes int64 `json:"received_bytes"`
-	Exited        bool  `json:"exited"`
+	// Exited is for a live view.
+	Exited bool `json:"-"`
 	Tally
 
 	id trace.ProcessID
@@ -27,7 +28,8 @@ type rankTable struct {
 
 type threadCounter struct {
 	counter
-	sent, received int64
+	// moved is indexed by role.
+	moved [len(trace.RoleNames)]int64
 }
 
 func (t *rankTable) addEvents(h *history, rows []row) {
@@ -37,15 +39,11 @@ func (t *rankTable) addEvents(h *history, rows []row) {
 			continue
 		}
 		c := t.byThread.at(r.process, r.Thread)
-		c.addOutermost(r)
+		c.addMixed(r)
 		// Time before the range is no part of a share of it.
 		c.nanoseconds -= max(h.selection.From-(r.End-r.call.nanoseconds), 0)
-		switch {
-		case r.Peer == trace.None:
-		case r.Role == trace.Send, r.Role == trace.Put:
-			c.sent += r.call.bytes
-		case r.Role == trace.Receive, r.Role == trace.Get:
-			c.received += r.call.bytes
+		if r.Peer != trace.None {
+			c.moved[r.Role] += r.call.bytes
 		}
 	}
 }
@@ -78,8 +76,8 @@ func (t *rankTable) report(v *view, r *Report) {
 			total.add(&c.counter)
 			busiest = max(busiest, c.nanoseconds)
 			rank.Threads++
-			rank.SentBytes += c.sent
-			rank.ReceivedBytes += c.received
+			rank.SentBytes += c.moved[trace.Send] + c.moved[trace.Put]
+			rank.ReceivedBytes += c.moved[trace.Receive] + c.moved[trace.Get]
 		}
 		if rank.Threads == 0 && p.Rank < 0 {
 			continue // A launcher or a shell.

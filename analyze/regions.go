@@ -19,7 +19,7 @@ type regionTable struct {
 func (t *regionTable) addEvents(_ *history, rows []row) {
 	for i := range rows {
 		if r := &rows[i]; r.Region != 0 && !isNested(r.Event) {
-			t.byRegion.at(r.process, r.Region).addOutermost(r)
+			t.byRegion.at(r.process, r.Region).addMixed(r)
 		}
 	}
 }

@@ -9,18 +9,16 @@ type row struct {
 	process int
 	// call is what the event adds to the figures of its function.
 	call counter
+	// transfer is set where the event moves data, or tried to.
+	transfer bool
 }
 
 // selectRows fills buffer with the selected events.
 func (h *history) selectRows(events []trace.Event, buffer *[chunkSize]row) []row {
 	narrowed, n := h.selection.narrowsEvents(), 0
-	var p *process
 	for i := range events {
 		e := &events[i]
-		if p == nil || p.ID != e.Process {
-			p = h.process(e.Process)
-		}
-		start := e.End - duration(e)
+		p, start := h.process(e.Process), e.End-duration(e)
 		p.first, p.last = min(p.first, start), max(p.last, e.End)
 		h.extend(start, e.End)
 		if h.selection.hasTime(e.End) && (!narrowed || h.matches(e)) {
@@ -32,7 +30,7 @@ func (h *history) selectRows(events []trace.Event, buffer *[chunkSize]row) []row
 }
 
 func (r *row) set(e *trace.Event, process int) {
-	r.Event, r.process, r.call = e, process, counter{}
+	r.Event, r.process, r.call, r.transfer = e, process, counter{}, isTransfer(e)
 	if !e.Flags.Has(trace.Part) {
 		r.call.count, r.call.nanoseconds = 1, duration(e)
 		if e.Flags.Has(trace.Failed) {
@@ -62,15 +60,16 @@ func duration(e *trace.Event) int64 {
 // isNested reports whether another traced call holds this one's time.
 func isNested(e *trace.Event) bool { return e.Within != 0 && !e.Flags.Has(trace.Part) }
 
-// isTransfer reports whether the event moves data, or tried to.
 func isTransfer(e *trace.Event) bool {
-	switch e.Role {
-	case trace.Call, trace.PostReceive, trace.Complete:
-		return false
-	case trace.Send, trace.Receive, trace.Put, trace.Get:
-		return e.Peer != trace.None
+	const (
+		still   = 1<<trace.Call | 1<<trace.PostReceive | 1<<trace.Complete
+		ofPeers = 1<<trace.Send | 1<<trace.Receive | 1<<trace.Put | 1<<trace.Get
+	)
+	idle := uint64(still)
+	if e.Peer == trace.None {
+		idle |= ofPeers
 	}
-	return true
+	return idle>>e.Role&1 == 0
 }
 
 // addTransfer counts a row as one transfer, be it a call or a part of one.
@@ -84,14 +83,10 @@ func (c *counter) addTransfer(r *row) {
 	}
 }
 
-// addOutermost counts a row in a total over all functions, to which a nested
-// call adds nothing and an allocation no bytes.
-func (c *counter) addOutermost(r *row) {
-	if isNested(r.Event) {
-		return
-	}
+// addMixed counts a row in a total over all functions, to which an allocation adds no bytes.
+func (c *counter) addMixed(r *row) {
 	c.add(&r.call)
-	if !isTransfer(r.Event) {
+	if r.call.bytes|r.call.unknownBytes != 0 && !r.transfer {
 		c.bytes -= r.call.bytes
 		c.unknownBytes -= r.call.unknownBytes
 	}

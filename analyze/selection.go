@@ -1,6 +1,8 @@
 package analyze
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -65,4 +67,29 @@ func (h *history) matches(e *trace.Event) bool {
 		(len(s.Regions) == 0 || h.selectedRegions[e.Region]) &&
 		(len(s.Devices) == 0 || slices.Contains(s.Devices, e.Device) ||
 			e.Role == trace.DeviceToDevice && slices.Contains(s.Devices, e.PeerDevice))
+}
+
+// Unmatched names each function and region of the selection that the history
+// lacks, which is most often a slip of the keys.
+func (s *Summary) Unmatched() []string {
+	s.mutex.RLock()
+	defer s.mutex.RUnlock()
+	h := &s.history
+	known := map[string]bool{}
+	for _, function := range h.ops {
+		known[strings.ToLower(function.Op)] = true
+	}
+	var names []string
+	for _, op := range h.selection.Ops {
+		if !known[strings.ToLower(op)] {
+			names = append(names, fmt.Sprintf("function %q", op))
+		}
+	}
+	regions := slices.Collect(maps.Values(h.regions))
+	for _, region := range h.selection.Regions {
+		if !slices.Contains(regions, region) {
+			names = append(names, fmt.Sprintf("region %q", region))
+		}
+	}
+	return names
 }

@@ -22,7 +22,7 @@ type eventTable interface {
 	addEvents(h *history, rows []row)
 }
 
-// A batchTable is given each whole batch, and applies h.selection itself.
+// A batchTable is given each whole batch before its events, and applies h.selection itself.
 type batchTable interface {
 	addBatch(h *history, batch *trace.Batch)
 }
@@ -33,7 +33,7 @@ func newTables() []table {
 		&pairTable{},
 		&rankTable{},
 		&movementTable{},
-		&collectiveTable{},
+		&collectiveTable{places: map[trace.CommID]uint32{}},
 		&gpuTable{},
 		&regionTable{},
 		&siteTable{},
@@ -73,17 +73,17 @@ func (s *Summary) Add(batch *trace.Batch) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.history.addCatalog(batch)
+	for _, t := range s.tables {
+		if t, ok := t.(batchTable); ok {
+			t.addBatch(&s.history, batch)
+		}
+	}
 	for events := range slices.Chunk(batch.Events, chunkSize) {
 		rows := s.history.selectRows(events, &s.rows)
 		for _, t := range s.tables {
 			if t, ok := t.(eventTable); ok {
 				t.addEvents(&s.history, rows)
 			}
-		}
-	}
-	for _, t := range s.tables {
-		if t, ok := t.(batchTable); ok {
-			t.addBatch(&s.history, batch)
 		}
 	}
 	if len(batch.Events) > 0 {

@@ -71,11 +71,13 @@ type counter struct {
 
 func (c *counter) add(other *counter) {
 	c.count += other.count
-	c.errors += other.errors
 	c.bytes += other.bytes
 	c.nanoseconds += other.nanoseconds
-	c.unknownBytes += other.unknownBytes
-	c.unfinished += other.unfinished
+	if other.errors|other.unknownBytes|other.unfinished != 0 { // Seldom, and this is the innermost loop.
+		c.errors += other.errors
+		c.unknownBytes += other.unknownBytes
+		c.unfinished += other.unfinished
+	}
 }
 
 // unbounded stands for a number of unseen events that nothing limits.

@@ -14,10 +14,10 @@ func main() {
 		Name:            "dmbpf",
 		Usage:           "trace data movement in HPC and GPU jobs",
 		HideHelpCommand: true,
-		Commands:        []*cli.Command{},
+		Commands:        []*cli.Command{reportCommand()},
 		ExitErrHandler:  func(*cli.Context, error) {},
 	}
-	err := app.Run(os.Args)
+	err := app.Run(flagsFirst(app, os.Args))
 	if err == nil {
 		return
 	}

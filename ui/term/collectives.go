@@ -9,7 +9,7 @@ import (
 
 func printCollectives(p *page, r *analyze.Report) {
 	printTable(p, "Collectives, by time", r.Collectives, append([]column[analyze.Collective]{
-		{title: "JOB", text: func(c analyze.Collective) string { return nonzero(int64(c.World)) }},
+		{title: "WORLD", text: func(c analyze.Collective) string { return nonzero(int64(c.World)) }},
 		nameColumn("COMMUNICATOR", func(c analyze.Collective) string { return cmp.Or(c.Name, c.Comm, "(others)") }),
 		{title: "SIZE", optional: 1, text: func(c analyze.Collective) string {
 			if c.Size <= 0 {

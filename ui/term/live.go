@@ -62,8 +62,8 @@ func inForeground(terminal *os.File) bool {
 
 const (
 	pulseInterval = time.Second
-	// costFactor stretches the interval for a job so large that a pulse takes more than this part of it.
-	costFactor = 300
+	// rowInterval is some 300 times what a row costs, and so slows the pulse on a job of very many rows.
+	rowInterval = 150 * time.Microsecond
 	// longestInterval keeps the screen alive whatever a pulse costs.
 	longestInterval = 5 * time.Second
 )
@@ -81,9 +81,9 @@ func pulses(ctx context.Context, summary *analyze.Summary) iter.Seq[*analyze.Pul
 				began = nil
 			case <-time.After(wait):
 			}
-			start := time.Now()
 			pulse := monitor.Pulse()
-			wait = min(max(pulseInterval, costFactor*time.Since(start)), longestInterval)
+			rows := len(pulse.Report.Calls) + len(pulse.Report.Pairs)
+			wait = min(max(pulseInterval, time.Duration(rows)*rowInterval), longestInterval)
 			if !yield(pulse) {
 				return
 			}
