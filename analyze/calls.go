@@ -47,23 +47,24 @@ func (c *callCounter) tally(v *view, s scope) Tally {
 }
 
 type callTable struct {
-	byOp ledger[uint32, callCounter]
+	// bySite is keyed by the site above the op.
+	bySite ledger[uint64, callCounter]
 }
 
 func (t *callTable) addEvents(_ *history, rows []row) {
 	for i := range rows {
 		r := &rows[i]
-		t.byOp.at(r.process, uint32(r.Op)).addRow(r)
+		t.bySite.at(r.process, uint64(r.Site)<<32|uint64(r.Op)).addRow(r)
 	}
 }
 
 func (t *callTable) report(v *view, r *Report) {
-	r.Calls = []Call{}
+	r.Calls, r.Sites = []Call{}, t.sites(v)
 	all := map[Function]*callCounter{}
 	for _, p := range v.selected {
 		own := map[Function]*callCounter{}
-		for op, c := range t.byOp.of(p) {
-			function := v.ops[trace.OpID(op)]
+		for key, c := range t.bySite.of(p) {
+			function := v.ops[trace.OpID(key)]
 			entry(own, function).merge(c)
 			entry(all, function).merge(c)
 		}

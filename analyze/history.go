@@ -39,6 +39,7 @@ func newHistory(selection Selection) history {
 		selectedOps: map[trace.OpID]bool{}, selectedRegions: map[trace.RegionID]bool{},
 		ops: map[trace.OpID]Function{}, sites: map[trace.SiteID]trace.Site{},
 		regions: map[trace.RegionID]string{},
+		byID:    newIndex[trace.ProcessID, process](),
 		start:   math.MaxInt64,
 		missing: missing{losses: map[string]int64{}, gaps: map[gapKey]gapTotal{}},
 	}
@@ -77,11 +78,9 @@ func (h *history) extend(start, end int64) {
 
 // process finds a process, and makes one without a rank if its row has not come yet.
 func (h *history) process(id trace.ProcessID) *process {
-	if p := h.byID.cached(id); p != nil {
-		return p
-	}
-	p := h.byID.load(id)
-	if len(h.processes) < len(h.byID.values) {
+	p := h.byID.slotOf(id).value
+	if p == nil {
+		p = h.byID.insert(id)
 		*p = process{Process: trace.Process{ID: id, Rank: trace.None}, index: len(h.processes), first: math.MaxInt64}
 		h.processes = append(h.processes, p)
 	}

@@ -7,11 +7,12 @@ import (
 
 type integer interface{ ~int32 | ~uint32 | ~uint64 }
 
-// An index is a map with a direct-mapped cache in front. Each event is looked
-// up in several, and plain maps would halve the speed of the whole.
+// An index is a map with an open-addressed table of the same entries in front.
+// Each event is looked up in several, and the map alone takes twice as long.
 type index[K integer, V any] struct {
 	values map[K]*V
-	cache  []slot[K, V]
+	// slots is at most half full, and its length a power of two.
+	slots []slot[K, V]
 }
 
 type slot[K integer, V any] struct {
@@ -19,30 +20,30 @@ type slot[K integer, V any] struct {
 	value *V
 }
 
-func (x *index[K, V]) place(key K) uint64 {
+// slotOf gives the key's slot, or the free one that it would take.
+func (x *index[K, V]) slotOf(key K) *slot[K, V] {
 	const goldenRatio = 0x9e3779b97f4a7c15
-	place, _ := bits.Mul64(uint64(key)*goldenRatio, uint64(len(x.cache)))
-	return place
+	for i, _ := bits.Mul64(uint64(key)*goldenRatio, uint64(len(x.slots))); ; i++ {
+		if s := &x.slots[i&uint64(len(x.slots)-1)]; s.key == key || s.value == nil {
+			return s
+		}
+	}
 }
 
-// cached gives a value only if it is in the cache.
-func (x *index[K, V]) cached(key K) *V {
-	if i := x.place(key); i < uint64(len(x.cache)) && x.cache[i].key == key {
-		return x.cache[i].value
-	}
-	return nil
+func newIndex[K integer, V any]() index[K, V] {
+	return index[K, V]{values: map[K]*V{}, slots: make([]slot[K, V], 8)}
 }
 
-// load finds a value, or makes a zero one, and puts it in the cache.
-func (x *index[K, V]) load(key K) *V {
-	if x.values == nil {
-		x.values = map[K]*V{}
-	}
+// insert makes a zero value for a key that has none.
+func (x *index[K, V]) insert(key K) *V {
 	value := entry(x.values, key)
-	if len(x.cache) < 4*len(x.values) {
-		x.cache = make([]slot[K, V], 8*len(x.values))
+	*x.slotOf(key) = slot[K, V]{key, value}
+	if 2*len(x.values) > len(x.slots) {
+		x.slots = make([]slot[K, V], 4*len(x.slots))
+		for key, value := range x.values {
+			*x.slotOf(key) = slot[K, V]{key, value}
+		}
 	}
-	x.cache[x.place(key)] = slot[K, V]{key, value}
 	return value
 }
 
@@ -53,14 +54,14 @@ type ledger[K integer, V any] struct {
 
 // at finds a value, or makes a zero one.
 func (l *ledger[K, V]) at(process int, key K) *V {
-	if process < len(l.pages) {
-		if value := l.pages[process].cached(key); value != nil {
-			return value
-		}
-	} else {
-		l.pages = append(l.pages, make([]index[K, V], process+1-len(l.pages))...)
+	for process >= len(l.pages) {
+		l.pages = append(l.pages, newIndex[K, V]())
 	}
-	return l.pages[process].load(key)
+	page := &l.pages[process]
+	if value := page.slotOf(key).value; value != nil {
+		return value
+	}
+	return page.insert(key)
 }
 
 // of gives a process's values.

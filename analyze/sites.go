@@ -16,24 +16,13 @@ type Site struct {
 	Tally
 }
 
-type siteTable struct {
-	// bySite is keyed by the site above the op.
-	bySite ledger[uint64, callCounter]
-}
-
-func (t *siteTable) addEvents(_ *history, rows []row) {
-	for i := range rows {
-		if r := &rows[i]; r.Site != 0 {
-			t.bySite.at(r.process, uint64(r.Site)<<32|uint64(r.Op)).addRow(r)
-		}
-	}
-}
-
-func (t *siteTable) report(v *view, r *Report) {
+func (t *callTable) sites(v *view) []Site {
 	byID := map[uint64]*callCounter{}
 	for _, p := range v.selected {
 		for key, c := range t.bySite.of(p) {
-			entry(byID, key).merge(c)
+			if key>>32 != 0 {
+				entry(byID, key).merge(c)
+			}
 		}
 	}
 	byName := map[Site]*callCounter{}
@@ -41,7 +30,7 @@ func (t *siteTable) report(v *view, r *Report) {
 		site := v.sites[trace.SiteID(key>>32)]
 		entry(byName, Site{Function: v.ops[trace.OpID(key)], File: site.File, Offset: site.Offset, Caller: site.Function}).merge(c)
 	}
-	r.Sites = sortedRows(byName,
+	return sortedRows(byName,
 		func(site Site, c *callCounter) Site {
 			site.Tally = c.tally(v, scope{function: site.Function})
 			return site

@@ -36,7 +36,6 @@ func newTables() []table {
 		&collectiveTable{places: map[trace.CommID]uint32{}},
 		&gpuTable{},
 		&regionTable{},
-		&siteTable{},
 		&lossTable{},
 	}
 }
