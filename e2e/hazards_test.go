@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"testing"
+
+	"github.com/dmbpf/dmbpf/internal/testenv"
+)
+
+func TestExceptionPassesThroughATracedCall(t *testing.T) {
+	testenv.Root(t)
+	testenv.EachMPI(t, func(t *testing.T, mpi testenv.MPI) {
+		dir := t.TempDir()
+		runTraced(t, dir, mpi.Launch(t, 1, mpi.Compile(t, "testdata/throwing_handler.cpp"))).succeeds().prints("caught\n")
+		got := readReport(t, dir)
+		if send := got.total("MPI_Send"); send.Count != 1 || send.Bytes != 0 || len(got.Pairs) > 0 {
+			t.Errorf("MPI_Send has %+v and the pairs are %+v, want one call that moved nothing", send, got.Pairs)
+		}
+		if barrier := got.total("MPI_Barrier"); barrier.Count != 1 {
+			t.Errorf("the call after the exception has %+v", barrier)
+		}
+	})
+}
+
+func TestSeccompFilteredJob(t *testing.T) {
+	filtered := filepath.Join(t.TempDir(), "filtered")
+	start(t, "testdata", "gcc", "-o", filtered, "filtered.c").succeeds()
+	ringJob(t, testenv.OpenMPI4, filtered).inBothModes(t)
+}
+
+func TestJobOutlivesAKilledTracer(t *testing.T) {
+	dir, job := t.TempDir(), ringJob(t, testenv.OpenMPI4)
+	launcher := job.startUpToGate(t, dir)
+	tracer := attachTo(t, dir, launcher)
+	tracer.signal(syscall.SIGKILL)
+	release(t, dir)
+	launcher.succeeds()
+}
+
+func TestKernelWithoutUprobeMulti(t *testing.T) {
+	t.Setenv("DMBPF_DISABLE", "uprobe_multi")
+	ringJob(t, testenv.OpenMPI4).attach(t, func(tracer *process) {
+		links := bpfLinks(t, tracer)
+		if links["perf"] == 0 || links["uprobe_multi"]+links["uretprobe_multi"] > 0 {
+			t.Errorf("the tracer holds the links %v, want perf events only", links)
+		}
+	})
+}
+
+// bpfLinks counts a process's links by their type.
+func bpfLinks(t *testing.T, p *process) map[string]int {
+	t.Helper()
+	// A descriptor that closes meanwhile makes grep fail, and is no link.
+	grep := start(t, "", "grep", "-rsh", "^link_type:", fmt.Sprintf("/proc/%d/fdinfo", p.pid()))
+	grep.wait()
+	links := map[string]int{}
+	for _, match := range regexp.MustCompile(`link_type:\s+(\w+)`).FindAllStringSubmatch(grep.stdout(), -1) {
+		links[match[1]]++
+	}
+	return links
+}

@@ -1,0 +1,37 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// binary is the path of dmbpf, which is built once and which any user may run.
+var binary string
+
+func TestMain(m *testing.M) {
+	folder, err := os.MkdirTemp("", "dmbpf-e2e")
+	if err == nil {
+		defer os.RemoveAll(folder)
+		binary = filepath.Join(folder, "dmbpf")
+		err = build(folder)
+	}
+	if err != nil {
+		panic(err)
+	}
+	// Under sudo, dmbpf would start jobs as a user who cannot enter the tests' folders.
+	for _, name := range []string{"SUDO_UID", "SUDO_GID", "SUDO_USER"} {
+		_ = os.Unsetenv(name)
+	}
+	m.Run()
+}
+
+func build(folder string) error {
+	command := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-extldflags=-Wl,-z,lazy", "-o", binary, "../cmd/dmbpf")
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%v: %w\n%s", command, err, output)
+	}
+	return os.Chmod(folder, 0o755)
+}
