@@ -48,14 +48,8 @@ func (t *pairTable) report(v *view, r *Report) {
 	}
 	r.Pairs = make([]Pair, 0, most)
 	var unpaired counter
-	// The processes of one rank, such as a parent and its child, are neighbours in v.selected.
-	for rest := v.selected; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && rest[n].Rank == rest[0].Rank && rest[n].World == rest[0].World {
-			n++
-		}
-		r.Pairs = append(r.Pairs, t.sentBy(v, rest[:n], &unpaired)...)
-		rest = rest[n:]
+	for _, processes := range v.byRank() {
+		r.Pairs = append(r.Pairs, t.sentBy(v, processes, &unpaired)...)
 	}
 	r.Unpaired = v.tally(&unpaired, v.unseenTransfers(scope{}))
 	if unpaired.count > 0 {

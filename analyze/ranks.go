@@ -1,6 +1,10 @@
 package analyze
 
-import "github.com/dmbpf/dmbpf/trace"
+import (
+	"slices"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
 
 // A Rank totals one process. Its Tally holds the calls that no other traced
 // call encloses, of all threads.
@@ -67,7 +71,7 @@ func (t *rankTable) addBatch(h *history, batch *trace.Batch) {
 func (t *rankTable) report(v *view, r *Report) {
 	r.Ranks = []Rank{}
 	var all counter
-	for _, p := range v.selected {
+	for _, p := range t.listed(v) {
 		traced := v.traced(p)
 		rank := Rank{Who: v.who(p), Name: p.Name, TracedSeconds: seconds(traced), Exited: p.End != 0, id: p.ID}
 		var total counter
@@ -79,9 +83,6 @@ func (t *rankTable) report(v *view, r *Report) {
 			rank.SentBytes += c.moved[trace.Send] + c.moved[trace.Put]
 			rank.ReceivedBytes += c.moved[trace.Receive] + c.moved[trace.Get]
 		}
-		if rank.Threads == 0 && p.Rank < 0 {
-			continue // A launcher or a shell.
-		}
 		if traced > 0 {
 			rank.Share = float64(busiest) / float64(traced)
 		}
@@ -90,4 +91,18 @@ func (t *rankTable) report(v *view, r *Report) {
 		all.add(&total)
 	}
 	r.Total = v.tally(&all, v.unseen(scope{}))
+}
+
+// listed leaves out launchers and shells: it gives the processes that made
+// calls, and one for each rank that made none.
+func (t *rankTable) listed(v *view) (listed []*process) {
+	for _, processes := range v.byRank() {
+		callers := slices.DeleteFunc(slices.Clone(processes), func(p *process) bool { return len(t.byThread.of(p)) == 0 })
+		if len(callers) == 0 && processes[0].Rank >= 0 {
+			// A wrapper starts before the program that it runs.
+			callers = processes[len(processes)-1:]
+		}
+		listed = append(listed, callers...)
+	}
+	return listed
 }

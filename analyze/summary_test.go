@@ -203,3 +203,13 @@ func TestReadersSeeWholeBatches(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestLaunchersAndWrappersHaveNoRow(t *testing.T) {
+	batch := twoRanks(send(2, 10))
+	for pid, rank := range map[int]int32{97: trace.None, 98: 0, 99: 1, 102: 0} {
+		batch.Processes = append(batch.Processes, trace.Process{ID: trace.NewProcessID(pid, 1), Rank: rank, Start: secondNs})
+	}
+	if r := reportOf(analyze.Selection{}, batch); r.Processes != 6 || len(r.Ranks) != 2 || r.Ranks[0].PID != 100 || r.Ranks[1].PID != 101 {
+		t.Errorf("%d processes, ranks %+v", r.Processes, r.Ranks)
+	}
+}

@@ -57,3 +57,16 @@ func (v *view) who(p *process) Who {
 	}
 	return who
 }
+
+// byRank groups the selected processes of each rank, such as a wrapper script and its child.
+// Those without a rank are grouped too.
+func (v *view) byRank() (groups [][]*process) {
+	for rest := v.selected; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].Rank == rest[0].Rank && rest[n].World == rest[0].World {
+			n++
+		}
+		groups, rest = append(groups, rest[:n]), rest[n:]
+	}
+	return groups
+}

@@ -22,6 +22,8 @@ func flagsFirst(app *cli.App, args []string) []string {
 			return slices.Concat(flags, operands, rest[1:])
 		case arg == "-" || !strings.HasPrefix(arg, "-"):
 			operands = append(operands, arg)
+		case slices.Contains(cli.HelpFlag.Names(), strings.TrimLeft(arg, "-")):
+			return append(flags[:2], arg) // cli would take an operand for a topic of help.
 		case !takesValue(command, strings.TrimLeft(arg, "-")):
 			flags = append(flags, arg)
 		case len(rest) == 1:

@@ -61,6 +61,7 @@ func inForeground(terminal *os.File) bool {
 }
 
 const (
+	firstInterval = 200 * time.Millisecond
 	pulseInterval = time.Second
 	// rowInterval is some 300 times what a row costs, and so slows the pulse on a job of very many rows.
 	rowInterval = 150 * time.Microsecond
@@ -72,7 +73,7 @@ const (
 func pulses(ctx context.Context, summary *analyze.Summary) iter.Seq[*analyze.Pulse] {
 	return func(yield func(*analyze.Pulse) bool) {
 		monitor := analyze.NewMonitor(summary)
-		began, wait := summary.Began(), pulseInterval
+		began, wait := summary.Began(), firstInterval
 		for {
 			select {
 			case <-ctx.Done():
@@ -114,7 +115,7 @@ func writeLines(ctx context.Context, summary *analyze.Summary, out io.Writer) er
 }
 
 func pulseLine(p *analyze.Pulse) string {
-	parts := []string{fmt.Sprintf("%.1f s", p.Report.Seconds), plural(int64(len(p.Ranks)), "rank", "ranks"), callRate(p)}
+	parts := []string{fmt.Sprintf("%.1f s", p.Report.Seconds), rankCount(p), callRate(p)}
 	for _, m := range p.Movement {
 		if m.Count > 0 {
 			parts = append(parts, kindName(m.Row)+" "+mark(m.Row.OfBytes(), m.Bytes, size)+"/s")
@@ -128,4 +129,12 @@ func pulseLine(p *analyze.Pulse) string {
 
 func callRate(p *analyze.Pulse) string {
 	return mark(p.Calls.Row.OfCount(), p.Calls.Count, compact) + " calls/s"
+}
+
+func rankCount(p *analyze.Pulse) string {
+	// Processes without a rank come last.
+	if n := len(p.Ranks); n > 0 && p.Ranks[n-1].Row.Rank != nil {
+		return plural(int64(n), "rank", "ranks")
+	}
+	return plural(int64(len(p.Ranks)), "process", "processes")
 }

@@ -20,8 +20,7 @@ func printPairs(p *page, r *analyze.Report) {
 		fromColumn, toColumn, pairAPIColumn, countColumn("MESSAGES", pairTally), bytes)
 	if r.Unpaired.Count > 0 {
 		p.lines = append(p.lines, "")
-		p.say(warning, "Sends in no pair, for want of a rank or a result: "+
-			countFigure(r.Unpaired.Count, r.Unpaired.Accuracy)+", of "+bytesFigure(r.Unpaired.Bytes, r.Unpaired.Accuracy)+".")
+		p.say(warning, "Left out of the pairs: "+plural(r.Unpaired.Count, "send", "sends")+" with an unknown rank, peer or result.")
 	}
 }
 

@@ -97,7 +97,7 @@ func emptyAdvice(r *analyze.Report, options PrintOptions) string {
 
 // say adds a paragraph.
 func (p *page) say(style ansi.Style, text string) {
-	for line := range strings.Lines(ansi.Wordwrap(Clean(text), p.width, "")) {
+	for line := range strings.Lines(ansi.Wrap(Clean(text), p.width, "")) {
 		p.lines = append(p.lines, p.paint(style, strings.TrimSuffix(line, "\n")))
 	}
 }

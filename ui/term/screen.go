@@ -118,7 +118,7 @@ func (s *screen) draw() string {
 func (s *screen) titleBar() string {
 	figures := ""
 	if s.pulse != nil {
-		figures = fmt.Sprintf("  %s  %s  %s ", plural(int64(len(s.pulse.Ranks)), "rank", "ranks"), callRate(s.pulse), clock(s.pulse.Report.Seconds))
+		figures = fmt.Sprintf("  %s  %s  %s ", rankCount(s.pulse), callRate(s.pulse), clock(s.pulse.Report.Seconds))
 	}
 	room := max(s.width-ansi.StringWidth(figures), 0)
 	title := cut(" dmbpf  "+Clean(s.options.Title), room)
