@@ -1,15 +1,16 @@
 // Two ranks bounce one number between them, which makes MPI calls as fast as a program can.
-// Usage: pingpong ROUNDS
+// A single rank sends to itself. Usage: pingpong ROUNDS
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
-  int rank;
+  int rank, size;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
   long rounds = argc > 1 ? atol(argv[1]) : 1000000;
-  int other = 1 - rank;
+  int other = size - 1 - rank;
   double number = 0;
 
   MPI_Barrier(MPI_COMM_WORLD);

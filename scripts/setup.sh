@@ -27,7 +27,7 @@ need_generate() {
 
 need_bench() {
   need_demo
-  debian bpftrace eztrace gromacs hpcc lammps lammps-examples
+  debian bpftrace eztrace gromacs hpcc lammps lammps-examples quantum-espresso quantum-espresso-data
 }
 
 as_root() {
