@@ -117,9 +117,16 @@ static __always_inline struct totals *totals_of(struct flow *flow) {
   return totals;
 }
 
+// A copy, because older verifiers forget the type of a pointer that a helper has read as a key.
+#define KEY_OF(sk) (&(__u64){(__u64)(sk)})
+
+static __always_inline struct connection *find_connection(struct sock *sk) {
+  return bpf_map_lookup_elem(&connections, KEY_OF(sk));
+}
+
 static __always_inline struct connection *add_connection(struct sock *sk, struct connection *first) {
-  bpf_map_update_elem(&connections, &sk, first, BPF_NOEXIST);
-  struct connection *connection = bpf_map_lookup_elem(&connections, &sk);
+  bpf_map_update_elem(&connections, KEY_OF(sk), first, BPF_NOEXIST);
+  struct connection *connection = find_connection(sk);
   if (!connection) __sync_fetch_and_add(&lost, 1);
   return connection;
 }
@@ -137,7 +144,7 @@ static __always_inline void count_retransmits(struct sock *sk, struct connection
 
 // Gives process the socket's retransmits, with those so far: a blocked send is only seen when it returns.
 static __always_inline struct connection *claim(struct sock *sk, __u64 process) {
-  struct connection *connection = bpf_map_lookup_elem(&connections, &sk);
+  struct connection *connection = find_connection(sk);
   if (!connection) connection = add_connection(sk, &(struct connection){});
   if (connection && connection->process != process) {
     connection->process = process;
@@ -243,8 +250,7 @@ static __always_inline __u32 consumed_bytes(struct sock *sk) {
 SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(consume, struct sock *sk) {
   __u64 process = current_process();
-  struct connection *connection =
-      process && protocol_of(sk) ? claim(sk, process) : bpf_map_lookup_elem(&connections, &sk);
+  struct connection *connection = process && protocol_of(sk) ? claim(sk, process) : find_connection(sk);
   if (!connection) return 0;
   __u32 all = consumed_bytes(sk);
   __s32 fresh = all - connection->consumed_bytes;
@@ -255,7 +261,7 @@ int BPF_PROG(consume, struct sock *sk) {
 
 SEC("tp_btf/tcp_retransmit_skb")
 int BPF_PROG(retransmit, struct sock *sk) {
-  struct connection *connection = bpf_map_lookup_elem(&connections, &sk);
+  struct connection *connection = find_connection(sk);
   if (connection && connection->process) count_retransmits(sk, connection);
   return 0;
 }
@@ -271,7 +277,7 @@ int BPF_PROG(connect, struct sock *sk, int old_state, int new_state) {
 
 SEC("tp_btf/tcp_destroy_sock")
 int BPF_PROG(destroy, struct sock *sk) {
-  bpf_map_delete_elem(&connections, &sk);
+  bpf_map_delete_elem(&connections, KEY_OF(sk));
   return 0;
 }
 
@@ -302,7 +308,7 @@ int claim_open_sockets(struct bpf_iter__task_file *open) {
   if (!task || !sk) return 0;
   __u32 pid = pid_of(task);
   __u64 *process = bpf_map_lookup_elem(&traced, &pid);
-  struct connection *connection = bpf_map_lookup_elem(&connections, &sk);
+  struct connection *connection = find_connection(sk);
   if (process && connection && !connection->process) connection->process = *process;
   return 0;
 }
