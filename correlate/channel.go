@@ -17,6 +17,8 @@ const (
 	maxInFlight = 1 << 16
 	// recheckPairs earlier pairs must have equal sizes under a corrected offset too.
 	recheckPairs = 16
+	// A backlogged channel must seem empty backlogProofs times before its offset is trusted.
+	backlogProofs = 6
 )
 
 // A channelKey has no padding, so a map hashes it in one go.
@@ -53,6 +55,7 @@ type side struct {
 	queue[half]
 	process  *process
 	epoch    int
+	resumed  int64
 	last     posting
 	lastRow  int64
 	threaded bool
@@ -82,6 +85,8 @@ type channel struct {
 	checked int64
 	// emptied counts the receives that, by the present offset, left the channel empty.
 	emptied int
+	// backlogged is true once the channel has seemed empty and was not.
+	backlogged bool
 	// trusted is true once the offset is good enough to match by.
 	trusted bool
 }
@@ -98,7 +103,8 @@ func (c *channel) append(direction int, p *process, h *half) (index int64) {
 	if s.threaded {
 		s.markConcurrent(h)
 	}
-	s.process, s.epoch, s.last, s.lastRow = p, p.epoch, h.posting, max(s.lastRow, h.row)
+	s.process, s.epoch, s.resumed = p, p.epoch, p.resumed
+	s.last, s.lastRow = h.posting, max(s.lastRow, h.row)
 	c.exact = c.exact && p.whole && !p.missed
 	if c.anchored && direction == sending && h.posted <= c.anchor {
 		c.anchored, c.trusted = false, false // This send was still under way when the offset was chosen.
@@ -126,6 +132,9 @@ func fits(send, receive *half) bool {
 // align tries the offset on the pairs that have come. Rows before passed have been passed on.
 func (c *channel) align(passed int64) {
 	sends, receives := &c.sides[sending], &c.sides[receiving]
+	for sends.len() > 0 && sends.at(sends.head).posted < receives.resumed {
+		sends.pop() // It may have been received in the gap.
+	}
 	if !c.exact && !c.anchored && !c.chooseOffset(passed) {
 		return
 	}
@@ -146,13 +155,20 @@ func (c *channel) align(passed int64) {
 			c.align(passed)
 			return
 		default:
+			if send.posted > receive.ended {
+				c.backlogged = true
+			}
 			c.offset--
 			c.emptied = 0
 			c.checked = max(c.checked-recheckPairs, receives.head)
 		}
 	}
-	// Sends that the offset skips went to unseen receives, or else the sender is ahead. One empty channel cannot tell which.
-	c.trusted = c.trusted || c.emptied > 1 || receives.head+c.offset <= sends.head
+	if c.backlogged {
+		c.trusted = c.emptied >= backlogProofs
+	} else {
+		// Sends that the offset skips went to unseen receives, or else the sender is ahead. One empty channel cannot tell which.
+		c.trusted = c.trusted || c.emptied > 1 || receives.head+c.offset <= sends.head
+	}
 }
 
 // chooseOffset waits until the first receive is passed on, by when its send has nearly always come.

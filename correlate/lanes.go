@@ -1,19 +1,18 @@
 package correlate
 
 import (
-	"cmp"
 	"math"
-	"slices"
-)
 
-// maxShifts is how far rows are moved on average before sorting them is cheaper.
-const maxShifts = 64
+	"github.com/dmbpf/dmbpf/internal/timesort"
+)
 
 // lanes holds the waiting rows of one table, sorted, with a lane for each input.
 type lanes[T any] struct {
-	end      func(*T) int64
-	markLate func(*T)
-	inputs   []queue[T]
+	end       func(*T) int64
+	markLate  func(*T)
+	inputs    []queue[T]
+	order     timesort.Sorter
+	overtaken []T
 }
 
 // add files nearly sorted rows into a lane. Rows that end at the same time keep their order.
@@ -22,35 +21,34 @@ func (l *lanes[T]) add(input int, rows []T, passed int64) {
 		l.inputs = append(l.inputs, queue[T]{})
 	}
 	q := &l.inputs[input]
-	shifts := maxShifts*len(rows) + q.len()
+	if len(rows) == 0 {
+		return
+	}
+	l.order.Keys = l.order.Keys[:0]
 	for i := range rows {
-		end := l.end(&rows[i])
-		q.push()
-		at := q.tail - 1
-		for ; shifts >= 0 && at > q.head && l.end(q.at(at-1)) > end; at-- {
-			*q.at(at) = *q.at(at - 1)
-			shifts--
-		}
-		*q.at(at) = rows[i]
-		if end < passed {
-			l.markLate(q.at(at))
-		}
+		l.order.Keys = append(l.order.Keys, timesort.Key{Time: l.end(&rows[i]), Row: i})
 	}
-	if shifts < 0 {
-		l.sort(q)
-	}
-}
+	l.order.Sort()
 
-func (l *lanes[T]) sort(q *queue[T]) {
-	order := make([]*T, 0, q.len())
-	for n := q.head; n < q.tail; n++ {
-		order = append(order, q.at(n))
+	// Waiting rows that end after the first new one are taken out, last first, and merged back in.
+	overtaken := l.overtaken[:0]
+	for ; q.len() > 0 && l.end(q.at(q.tail-1)) > l.order.Keys[0].Time; q.tail-- {
+		overtaken = append(overtaken, *q.at(q.tail - 1))
 	}
-	slices.SortStableFunc(order, func(a, b *T) int { return cmp.Compare(l.end(a), l.end(b)) })
-	*q = queue[T]{items: make([]T, len(q.items))}
-	for _, row := range order {
-		*q.push() = *row
+	next := len(overtaken) - 1
+	for _, key := range l.order.Keys {
+		for ; next >= 0 && l.end(&overtaken[next]) <= key.Time; next-- {
+			*q.push() = overtaken[next]
+		}
+		row := q.push()
+		if *row = rows[key.Row]; key.Time < passed {
+			l.markLate(row)
+		}
 	}
+	for ; next >= 0; next-- {
+		*q.push() = overtaken[next]
+	}
+	l.overtaken = overtaken
 }
 
 // timeLeaving returns the earliest time that leaves no lane more than keep rows.

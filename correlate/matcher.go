@@ -12,7 +12,7 @@ const (
 	holdTime = int64(50 * time.Millisecond)
 	holdRows = 1<<15 - 2*batchRows
 	// sweepRows is the number of rows between two looks for what can be forgotten.
-	sweepRows = 1 << 16
+	sweepRows = 1 << 15
 	// Past maxBytes of state, matching starts afresh, as after a loss.
 	maxBytes = 48 << 20
 )

@@ -1,8 +1,9 @@
 package trace
 
 import (
-	"encoding"
 	"fmt"
+	"math"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -10,60 +11,65 @@ import (
 	pqencoding "github.com/parquet-go/parquet-go/encoding"
 )
 
-// A column stores one field of a table's rows. Only signed types and the
-// encodings below are used, because Spark reads no others in every version.
+// A column stores one field of a table's rows.
 type column[T any] struct {
 	name string
 	node parquet.Node
-	// encode fills values, which has a place for each row, and returns it.
-	encode func(rows []T, values []parquet.Value, shared *rowContext) []parquet.Value
+	// encode fills work.Cells.
+	encode func(rows []T, work *workspace)
 	// decode is nil for a column that is there only for SQL.
-	decode func(rows []T, values []parquet.Value, shared *rowContext) error
-	// slot is the column's place in null_kinds, counted from 1, or 0 for none.
+	decode func(rows []T, values []parquet.Value, kinds nullKinds) error
+	// slot is the column's place in nullKinds, counted from 1, or 0 for none.
 	slot int
 }
 
-// A rowContext is what the columns of some rows share.
-type rowContext struct {
-	// nullKinds says for each row, in two bits a slot, whether a NULL stands for Unknown, None or Any.
-	nullKinds []int64
-	opNames   []parquet.Value
-}
+// nullKinds says for each row, in two bits a slot, whether a NULL stands for Unknown, None or Any.
+type nullKinds []int64
 
-func (c *rowContext) clearNullKinds(rows int) {
-	c.nullKinds = append(c.nullKinds[:0], make([]int64, rows)...)
-}
+func (k *nullKinds) reset(rows int) { *k = append((*k)[:0], make([]int64, rows)...) }
 
 var (
-	// steady suits values that change in small steps or seldom, and repeating suits a small set of values.
+	// steady suits values that change in small steps, and repeating suits a small set of values.
 	steady    pqencoding.Encoding = &parquet.DeltaBinaryPacked
 	repeating pqencoding.Encoding = &parquet.RLEDictionary
+
+	booleanNode = parquet.Leaf(parquet.BooleanType)
+	textNode    = parquet.Optional(parquet.Encoded(parquet.String(), repeating))
 )
 
-type integral interface {
-	~int8 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64
-}
-
+// int64Node is the only integer type, since Spark has no unsigned ones.
 func int64Node(how pqencoding.Encoding) parquet.Node {
 	return parquet.Encoded(parquet.Leaf(parquet.Int64Type), how)
 }
 
-func present(value parquet.Value) parquet.Value { return value.Level(0, 1, 0) }
+type (
+	signed   interface{ ~int8 | ~int32 | ~int64 }
+	integral interface {
+		signed | ~uint8 | ~uint16 | ~uint32 | ~uint64
+	}
+)
+
+// gather puts a field of each row in the cells.
+func gather[T any, N integral](rows []T, work *workspace, field func(*T) *N) []int64 {
+	values := work.Cells.Values[:len(rows)]
+	for i := range rows {
+		values[i] = int64(*field(&rows[i]))
+	}
+	return values
+}
 
 // derived is a column that is written and never read back.
-func derived[T any](name string, node parquet.Node, value func(*T) parquet.Value) column[T] {
-	return column[T]{name: name, node: node, encode: func(rows []T, values []parquet.Value, _ *rowContext) []parquet.Value {
+func derived[T any](name string, node parquet.Node, value func(*T) int64) column[T] {
+	return column[T]{name: name, node: node, encode: func(rows []T, work *workspace) {
 		for i := range rows {
-			values[i] = value(&rows[i])
+			work.Cells.Values[i] = value(&rows[i])
 		}
-		return values
 	}}
 }
 
-// scalar is the general column. The ones that events use have loops of their own, for speed.
-func scalar[T any](name string, node parquet.Node, get func(*T) parquet.Value, set func(*T, parquet.Value) error) column[T] {
-	c := derived(name, node, get)
-	c.decode = func(rows []T, values []parquet.Value, _ *rowContext) error {
+// readBy makes a column readable, a value at a time.
+func (c column[T]) readBy(set func(*T, parquet.Value) error) column[T] {
+	c.decode = func(rows []T, values []parquet.Value, _ nullKinds) error {
 		for i := range rows {
 			if err := set(&rows[i], values[i]); err != nil {
 				return err
@@ -74,17 +80,12 @@ func scalar[T any](name string, node parquet.Node, get func(*T) parquet.Value, s
 	return c
 }
 
-// integer stores the bits of any integer as a signed one of 64 bits.
+// integer stores the bits of any integer as a signed one.
 func integer[T any, N integral](name string, how pqencoding.Encoding, field func(*T) *N) column[T] {
 	return column[T]{
 		name: name, node: int64Node(how),
-		encode: func(rows []T, values []parquet.Value, _ *rowContext) []parquet.Value {
-			for i := range rows {
-				values[i] = parquet.Int64Value(int64(*field(&rows[i])))
-			}
-			return values
-		},
-		decode: func(rows []T, values []parquet.Value, _ *rowContext) error {
+		encode: func(rows []T, work *workspace) { gather(rows, work, field) },
+		decode: func(rows []T, values []parquet.Value, _ nullKinds) error {
 			for i := range rows {
 				*field(&rows[i]) = N(values[i].Int64())
 			}
@@ -97,50 +98,47 @@ func integer[T any, N integral](name string, how pqencoding.Encoding, field func
 func optional[T any, N integral](name string, how pqencoding.Encoding, field func(*T) *N) column[T] {
 	c := integer(name, how, field)
 	c.node = parquet.Optional(c.node)
-	c.encode = func(rows []T, values []parquet.Value, _ *rowContext) []parquet.Value {
-		for i := range rows {
-			if n := *field(&rows[i]); n != 0 {
-				values[i] = present(parquet.Int64Value(int64(n)))
-			} else {
-				values[i] = parquet.Value{}
-			}
-		}
-		return values
+	c.encode = func(rows []T, work *workspace) {
+		gather(rows, work, field)
+		work.Cells.Nullify(0, 0)
 	}
 	return c
 }
 
 // observed is an integer that may be Unknown, None or Any, each stored as NULL.
 // Its slot is from 1 to 31, unique in the table, and never changes.
-func observed[T any, N ~int8 | ~int32 | ~int64](name string, slot int, how pqencoding.Encoding, field func(*T) *N) column[T] {
+func observed[T any, N signed](name string, slot int, how pqencoding.Encoding, field func(*T) *N) column[T] {
 	return observedBefore(name, slot, how, field, nil)
 }
 
 // observedBefore is like observed, but stores how far the field lies before an
 // origin, which is computed from earlier columns.
-func observedBefore[T any, N ~int8 | ~int32 | ~int64](name string, slot int, how pqencoding.Encoding, field func(*T) *N, origin func(*T) int64) column[T] {
-	shift := 2 * uint(slot-1)
+func observedBefore[T any, N signed](name string, slot int, how pqencoding.Encoding, field func(*T) *N, origin func(*T) int64) column[T] {
+	shift := 2 * uint(slot-1) & 63
 	return column[T]{
 		name: name, node: parquet.Optional(int64Node(how)), slot: slot,
-		encode: func(rows []T, values []parquet.Value, shared *rowContext) []parquet.Value {
-			for i := range rows {
-				n := int64(*field(&rows[i]))
+		encode: func(rows []T, work *workspace) {
+			values := gather(rows, work, field)
+			for i, n := range values {
 				if Any <= n && n <= Unknown {
-					shared.nullKinds[i] |= -n << shift
-					values[i] = parquet.Value{}
-					continue
+					work.nullKinds[i] |= -n << shift
 				}
-				if origin != nil {
-					n = origin(&rows[i]) - n
-				}
-				values[i] = present(parquet.Int64Value(n))
 			}
-			return values
+			work.Cells.Nullify(Any, Unknown)
+			if origin != nil {
+				next := 0
+				for i := range rows {
+					if work.nullKinds[i]>>shift&3 == 0 {
+						values[next] = origin(&rows[i]) - values[next]
+						next++
+					}
+				}
+			}
 		},
-		decode: func(rows []T, values []parquet.Value, shared *rowContext) error {
+		decode: func(rows []T, values []parquet.Value, kinds nullKinds) error {
 			for i := range rows {
 				n := values[i].Int64()
-				if kind := shared.nullKinds[i] >> shift & 3; kind != 0 {
+				if kind := kinds[i] >> shift & 3; kind != 0 {
 					n = -kind
 				} else if origin != nil {
 					n = origin(&rows[i]) - n
@@ -152,122 +150,122 @@ func observedBefore[T any, N ~int8 | ~int32 | ~int64](name string, slot int, how
 	}
 }
 
-// nullKinds is encoded after the observed columns, and decoded before them.
-func nullKinds[T any]() column[T] {
+// nullKindsColumn is encoded after the observed columns, and decoded before them.
+func nullKindsColumn[T any]() column[T] {
 	return column[T]{
 		name: "null_kinds", node: int64Node(repeating),
-		encode: func(_ []T, values []parquet.Value, shared *rowContext) []parquet.Value {
-			for i := range values {
-				values[i] = parquet.Int64Value(shared.nullKinds[i])
-			}
-			return values
-		},
-		decode: func(rows []T, values []parquet.Value, shared *rowContext) error {
-			for i := range rows {
-				shared.nullKinds[i] = values[i].Int64()
+		encode: func(_ []T, work *workspace) { copy(work.Cells.Values, work.nullKinds) },
+		decode: func(_ []T, values []parquet.Value, kinds nullKinds) error {
+			for i := range kinds {
+				kinds[i] = values[i].Int64()
 			}
 			return nil
 		},
 	}
 }
 
+func bit(set bool) int64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
 func boolean[T any](name string, field func(*T) *bool) column[T] {
-	return scalar(name, parquet.Leaf(parquet.BooleanType),
-		func(row *T) parquet.Value { return parquet.BooleanValue(*field(row)) },
-		func(row *T, value parquet.Value) error { *field(row) = value.Boolean(); return nil })
+	return derived(name, booleanNode, func(row *T) int64 { return bit(*field(row)) }).
+		readBy(func(row *T, value parquet.Value) error { *field(row) = value.Boolean(); return nil })
 }
 
 func float[T any](name string, field func(*T) *float64) column[T] {
-	return scalar(name, parquet.Leaf(parquet.DoubleType),
-		func(row *T) parquet.Value { return parquet.DoubleValue(*field(row)) },
-		func(row *T, value parquet.Value) error { *field(row) = value.Double(); return nil })
+	return derived(name, parquet.Leaf(parquet.DoubleType), func(row *T) int64 { return int64(math.Float64bits(*field(row))) }).
+		readBy(func(row *T, value parquet.Value) error { *field(row) = value.Double(); return nil })
 }
 
-var textNode = parquet.Optional(parquet.Encoded(parquet.String(), repeating))
-
-// textValue is NULL for an empty string. Bytes that are not UTF-8 are replaced,
-// since one of them makes DuckDB refuse the whole file.
-func textValue(s string) parquet.Value {
-	if s == "" {
-		return parquet.Value{}
+// spell makes the cells stand for names. Bytes that are not UTF-8 are
+// replaced, since one of them makes DuckDB refuse the whole file.
+func (w *workspace) spell(names []string) {
+	w.Cells.Text = func(key int64) string {
+		if key >= int64(len(names)) {
+			return ""
+		}
+		return strings.ToValidUTF8(names[key], "\uFFFD")
 	}
-	return present(parquet.ByteArrayValue([]byte(strings.ToValidUTF8(s, "\uFFFD"))))
+}
+
+// spelled stores what form makes of each distinct value of a field, and NULL for its zero value.
+func spelled[T any, F comparable](name string, field func(*T) *F, form func(F) string) column[T] {
+	return column[T]{name: name, node: textNode, encode: func(rows []T, work *workspace) {
+		keys, names := map[F]int64{*new(F): 0}, []string{""}
+		for i := range rows {
+			value := *field(&rows[i])
+			key, known := keys[value]
+			if !known {
+				key = int64(len(names))
+				keys[value], names = key, append(names, form(value))
+			}
+			work.Cells.Values[i] = key
+		}
+		work.Cells.Nullify(0, 0)
+		work.spell(names)
+	}}
 }
 
 func text[T any](name string, field func(*T) *string) column[T] {
-	return scalar(name, textNode,
-		func(row *T) parquet.Value { return textValue(*field(row)) },
-		func(row *T, value parquet.Value) error { *field(row) = string(value.ByteArray()); return nil })
+	return spelled(name, field, func(s string) string { return s }).
+		readBy(func(row *T, value parquet.Value) error { *field(row) = string(value.ByteArray()); return nil })
 }
 
-// marshaled stores a field, such as an address, in its own text form.
-func marshaled[T any, F interface {
-	encoding.TextMarshaler
-	encoding.TextUnmarshaler
-}](name string, field func(*T) F) column[T] {
-	return scalar(name, textNode,
-		func(row *T) parquet.Value {
-			form, _ := field(row).MarshalText() // What has no text form is NULL.
-			return textValue(string(form))
-		},
-		func(row *T, value parquet.Value) error { return field(row).UnmarshalText(value.ByteArray()) })
+func endpoint[T any](name string, field func(*T) *netip.AddrPort) column[T] {
+	return spelled(name, field, netip.AddrPort.String).
+		readBy(func(row *T, value parquet.Value) error { return field(row).UnmarshalText(value.ByteArray()) })
 }
 
 // named stores a small number as its name.
 func named[T any, N ~uint8](name string, names []string, field func(*T) *N) column[T] {
-	var known [256]parquet.Value
-	for n, text := range names {
-		known[n] = textValue(text)
-	}
-	return scalar(name, textNode,
-		func(row *T) parquet.Value { return known[*field(row)] },
-		func(row *T, value parquet.Value) error {
-			for n := range names {
-				if names[n] == string(value.ByteArray()) {
-					*field(row) = N(n)
-					return nil
-				}
-			}
+	return column[T]{name: name, node: textNode, encode: func(rows []T, work *workspace) {
+		gather(rows, work, field)
+		work.spell(names)
+	}}.readBy(func(row *T, value parquet.Value) error {
+		n := slices.IndexFunc(names, func(known string) bool { return known == string(value.ByteArray()) })
+		if n < 0 {
 			return fmt.Errorf("%s %q is %w", name, value.ByteArray(), ErrNewer)
-		})
+		}
+		*field(row) = N(n)
+		return nil
+	})
 }
 
 // opName spares SQL the join with ops.
 func opName[T any](name string, field func(*T) *OpID) column[T] {
-	return column[T]{name: name, node: textNode, encode: func(rows []T, values []parquet.Value, shared *rowContext) []parquet.Value {
-		for i := range rows {
-			if id := int(*field(&rows[i])); id < len(shared.opNames) {
-				values[i] = shared.opNames[id]
-			} else {
-				values[i] = parquet.Value{}
-			}
-		}
-		return values
+	return column[T]{name: name, node: textNode, encode: func(rows []T, work *workspace) {
+		gather(rows, work, field)
+		work.Cells.Nullify(0, 0)
+		work.spell(work.opNames)
 	}}
 }
 
 func pid[T any](field func(*T) *ProcessID) column[T] {
-	return derived("pid", int64Node(steady), func(row *T) parquet.Value { return parquet.Int64Value(int64(field(row).PID())) })
+	return derived("pid", int64Node(repeating), func(row *T) int64 { return int64(field(row).PID()) })
 }
 
 func list[T any](name string, field func(*T) *[]int32) column[T] {
 	return column[T]{
 		name: name, node: parquet.List(int64Node(steady)),
-		encode: func(rows []T, values []parquet.Value, _ *rowContext) []parquet.Value {
-			values = values[:0]
+		encode: func(rows []T, work *workspace) {
+			cells := &work.Cells
+			cells.Values = cells.Values[:0]
 			for i := range rows {
 				items := *field(&rows[i])
-				if len(items) == 0 {
-					values = append(values, parquet.Value{})
+				for j := range max(1, len(items)) {
+					cells.Repeated = append(cells.Repeated, byte(bit(j > 0)))
+					cells.Defined = append(cells.Defined, byte(bit(len(items) > 0)))
 				}
-				values = slices.Grow(values, len(items))
-				for j, item := range items {
-					values = append(values, parquet.Int64Value(int64(item)).Level(min(j, 1), 1, 0))
+				for _, item := range items {
+					cells.Values = append(cells.Values, int64(item))
 				}
 			}
-			return values
 		},
-		decode: func(rows []T, values []parquet.Value, _ *rowContext) error {
+		decode: func(rows []T, values []parquet.Value, _ nullKinds) error {
 			row := -1
 			for _, value := range values {
 				if value.RepetitionLevel() == 0 {

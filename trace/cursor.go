@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
+
+	"github.com/dmbpf/dmbpf/internal/timesort"
 )
 
 // maxGroupRows keeps a damaged count from exhausting memory.
@@ -30,11 +32,11 @@ type cursor[T any] struct {
 	parsed bool
 	groups []parquet.RowGroup
 
-	loaded       []T
-	order, spare []timedRow
-	taken        int
-	shared       rowContext
-	values       []parquet.Value
+	loaded    []T
+	order     timesort.Sorter
+	taken     int
+	nullKinds nullKinds
+	values    []parquet.Value
 }
 
 func (t *table[T]) newCursor(files []*tableFile, from, to int64) anyCursor {
@@ -42,7 +44,7 @@ func (t *table[T]) newCursor(files []*tableFile, from, to int64) anyCursor {
 }
 
 func (c *cursor[T]) peek(skip int) (int64, bool, error) {
-	for c.taken == len(c.order) {
+	for c.taken == len(c.order.Keys) {
 		if len(c.files) == 0 {
 			return 0, false, nil
 		}
@@ -50,13 +52,13 @@ func (c *cursor[T]) peek(skip int) (int64, bool, error) {
 			return 0, false, err
 		}
 	}
-	return c.order[min(c.taken+skip, len(c.order)-1)].end, true, nil
+	return c.order.Keys[min(c.taken+skip, len(c.order.Keys)-1)].Time, true, nil
 }
 
 func (c *cursor[T]) take(batch *Batch, until int64) {
 	rows := c.rows(batch)
-	for ; c.taken < len(c.order) && c.order[c.taken].end <= until; c.taken++ {
-		*rows = append(*rows, c.loaded[c.order[c.taken].row])
+	for ; c.taken < len(c.order.Keys) && c.order.Keys[c.taken].Time <= until; c.taken++ {
+		*rows = append(*rows, c.loaded[c.order.Keys[c.taken].Row])
 	}
 }
 
@@ -81,15 +83,15 @@ func (c *cursor[T]) advance() error {
 	if err := c.load(group); err != nil {
 		return err
 	}
-	c.order, c.taken = c.order[:0], 0
+	c.order.Keys, c.taken = c.order.Keys[:0], 0
 	for i := range c.loaded {
 		if !c.timed() {
-			c.order = append(c.order, timedRow{math.MinInt64, i})
+			c.order.Keys = append(c.order.Keys, timesort.Key{Time: math.MinInt64, Row: i})
 		} else if start, end := c.span(&c.loaded[i]); end >= c.from && start <= c.to {
-			c.order = append(c.order, timedRow{end, i})
+			c.order.Keys = append(c.order.Keys, timesort.Key{Time: end, Row: i})
 		}
 	}
-	c.order, c.spare = sortByEnd(c.order, c.spare)
+	c.order.Sort()
 	return nil
 }
 
@@ -99,8 +101,8 @@ func (c *cursor[T]) load(group parquet.RowGroup) error {
 		return fmt.Errorf("a row group claims %d rows", rows)
 	}
 	c.loaded = append(c.loaded[:0], make([]T, rows)...)
-	c.shared.clearNullKinds(rows)
-	for _, col := range append([]column[T]{nullKinds[T]()}, c.columns...) {
+	c.nullKinds.reset(rows)
+	for _, col := range append([]column[T]{nullKindsColumn[T]()}, c.columns...) {
 		if chunk := columnChunk(group, col.name); chunk != nil && col.decode != nil {
 			if err := c.loadColumn(col, chunk); err != nil {
 				return fmt.Errorf("column %s: %w", col.name, err)
@@ -123,7 +125,7 @@ func (c *cursor[T]) loadColumn(col column[T], chunk *parquet.FileColumnChunk) er
 		if n, err := page.Values().ReadValues(c.values); n < count || end > len(c.loaded) {
 			return errors.Join(io.ErrUnexpectedEOF, err)
 		}
-		err = col.decode(c.loaded[at:end], c.values, &rowContext{nullKinds: c.shared.nullKinds[at:end]})
+		err = col.decode(c.loaded[at:end], c.values, c.nullKinds[at:end])
 		parquet.Release(page)
 		if err != nil {
 			return err

@@ -2,9 +2,10 @@ package trace
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
-	"github.com/parquet-go/parquet-go"
+	"github.com/dmbpf/dmbpf/internal/columnar"
 )
 
 const (
@@ -15,8 +16,6 @@ const (
 	sealRows = 1 << 14
 	// itemsPerRow is how many items of a list take the memory of a row.
 	itemsPerRow = 32
-	// chunkRows keeps the rows in the processor's cache while each column visits them.
-	chunkRows = 256
 )
 
 // An image is the content of one file of a table.
@@ -36,31 +35,40 @@ type anyEncoder interface {
 	buffered() int
 }
 
+// A workspace is what the encoders of a recording share.
+type workspace struct {
+	columnar.Scratch
+	nullKinds nullKinds
+	opNames   []string
+	order     seriesOrder
+}
+
 type encoder[T any] struct {
 	*table[T]
-	columns []column[T]
-	shared  *rowContext
-	writer  *parquet.Writer
-	output  *bytes.Buffer
+	schema *columnar.Schema
+	work   *workspace
 
-	// file is the one being filled. It counts only what is encoded.
-	file    segment
+	// file is the one being filled, into output, and number its place in the table.
+	file   *columnar.File
+	output *bytes.Buffer
+	number int
+
 	pending []T
 	items   int            // in the lists of pending
 	byKey   map[uint64]int // into pending
 	changed bool
-
-	order  seriesOrder
-	chunk  []T
-	values []parquet.Value
+	sorted  []T
 }
 
-func (t *table[T]) newEncoder(shared *rowContext) anyEncoder {
-	output := new(bytes.Buffer)
-	return &encoder[T]{
-		table: t, columns: t.stored(), shared: shared, writer: t.newWriter(output), output: output,
-		byKey: map[uint64]int{}, changed: true, values: make([]parquet.Value, chunkRows),
-	}
+func (t *table[T]) newEncoder(schema *columnar.Schema, work *workspace) anyEncoder {
+	e := &encoder[T]{table: t, schema: schema, work: work, byKey: map[uint64]int{}, changed: true}
+	e.startFile()
+	return e
+}
+
+func (e *encoder[T]) startFile() {
+	e.output = new(bytes.Buffer)
+	e.file = e.schema.NewFile(e.output)
 }
 
 func (e *encoder[T]) buffered() int { return e.output.Len() }
@@ -78,7 +86,7 @@ func (e *encoder[T]) add(batch *Batch) error {
 		n := min(len(rows), groupRows-len(e.pending))
 		e.pending, rows = append(e.pending, rows[:n]...), rows[n:]
 		if len(e.pending) == groupRows {
-			if err := e.encodeGroup(e.pending); err != nil {
+			if err := e.encodePending(); err != nil {
 				return err
 			}
 			e.pending = e.pending[:0]
@@ -110,8 +118,8 @@ func (e *encoder[T]) take() ([]image, error) {
 	if e.provisional != nil {
 		carried = slices.DeleteFunc(slices.Clone(e.pending), func(row T) bool { return !e.provisional(&row) })
 	}
-	if int(e.file.rows)+len(e.pending)-len(carried)+e.items/itemsPerRow < sealRows {
-		open, err := e.finishFile(e.pending)
+	if int(e.file.Rows())+len(e.pending)-len(carried)+e.items/itemsPerRow < sealRows {
+		open, err := e.finishFile()
 		return []image{open}, err
 	}
 
@@ -119,9 +127,9 @@ func (e *encoder[T]) take() ([]image, error) {
 	if len(carried) > 0 {
 		e.pending = slices.DeleteFunc(e.pending, func(row T) bool { return e.provisional(&row) })
 	}
-	full, err := e.finishFile(e.pending)
+	full, err := e.finishFile()
 	full.sealed = true
-	e.file = segment{first: full.first + 1, last: full.first + 1}
+	e.number++
 	e.pending, e.items = e.pending[:0], 0
 	clear(e.byKey)
 	if err != nil || len(carried) == 0 {
@@ -130,51 +138,29 @@ func (e *encoder[T]) take() ([]image, error) {
 	for _, row := range carried {
 		e.put(row)
 	}
-	next, err := e.finishFile(e.pending)
+	next, err := e.finishFile()
 	return []image{next, full}, err
 }
 
-func (e *encoder[T]) finishFile(rows []T) (image, error) {
-	if err := e.encodeGroup(rows); err != nil {
-		return image{}, err
-	}
-	if err := e.writer.Close(); err != nil {
-		return image{}, err
-	}
-	done := image{segment: e.file, data: e.output.Bytes()}
-	done.bytes = int64(len(done.data))
-	e.file.rows, e.file.groups = 0, 0
-	*e.output = bytes.Buffer{}
-	e.writer.Reset(e.output)
-	return done, nil
+func (e *encoder[T]) finishFile() (image, error) {
+	defer e.startFile()
+	err := errors.Join(e.encodePending(), e.file.Close())
+	return image{data: e.output.Bytes(), segment: segment{
+		first: e.number, last: e.number, groups: e.file.Groups(), rows: e.file.Rows(), bytes: int64(e.output.Len()),
+	}}, err
 }
 
-func (e *encoder[T]) encodeGroup(rows []T) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	var order []int32
-	if e.series != nil {
-		order = e.order.of(len(rows), func(i int) uint64 { return e.series(&rows[i]) })
-	}
-	writers := e.writer.ColumnWriters()
-	for at := 0; at < len(rows); at += chunkRows {
-		chunk := rows[at:min(at+chunkRows, len(rows))]
-		if order != nil {
-			e.chunk = e.chunk[:0]
-			for _, i := range order[at : at+len(chunk)] {
-				e.chunk = append(e.chunk, rows[i])
-			}
-			chunk = e.chunk
+func (e *encoder[T]) encodePending() error {
+	for rows := range slices.Chunk(e.pending, groupRows) {
+		if e.series != nil {
+			e.sorted = bySeries(&e.work.order, e.sorted, rows, e.series)
+			rows = e.sorted
 		}
-		e.shared.clearNullKinds(len(chunk))
-		for i, c := range e.columns {
-			if _, err := writers[i].WriteRowValues(c.encode(chunk, e.values[:len(chunk)], e.shared)); err != nil {
-				return err
-			}
+		e.work.nullKinds.reset(len(rows))
+		columns := e.stored()
+		if err := e.file.WriteGroup(len(rows), &e.work.Scratch, func(i int) { columns[i].encode(rows, e.work) }); err != nil {
+			return err
 		}
 	}
-	e.file.rows += int64(len(rows))
-	e.file.groups++
-	return e.writer.Flush()
+	return nil
 }

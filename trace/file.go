@@ -11,6 +11,8 @@ import (
 	"slices"
 
 	"github.com/parquet-go/parquet-go"
+
+	"github.com/dmbpf/dmbpf/internal/columnar"
 )
 
 // A tableFile is one file of a table. It stays open, so a writer that replaces it disturbs no reader.
@@ -75,7 +77,7 @@ func (f *tableFile) parse() (*parquet.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parquet.OpenFile(f.File, stat.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(32<<10))
+	return columnar.Open(f.File, stat.Size())
 }
 
 // columnChunk returns nil if the row group has no such column.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/parquet-go/parquet-go"
+	"github.com/dmbpf/dmbpf/internal/columnar"
 )
 
 const (
@@ -34,7 +34,8 @@ func (s segment) name() string { return fmt.Sprintf(segmentName, s.first, s.last
 // A shelf is the folder of one table, while it is written.
 type shelf struct {
 	*folder
-	table anyTable
+	table  string
+	schema *columnar.Schema
 
 	mu     sync.Mutex
 	sealed []segment
@@ -117,7 +118,7 @@ func (s *shelf) merge(ctx context.Context, run []segment) error {
 		merged.bytes += part.bytes
 	}
 	err := s.publish(merged.name(), func(out *os.File) error {
-		writer := s.table.newWriter(&syncedFile{ctx: ctx, file: out})
+		writer := s.schema.NewFile(&syncedFile{ctx: ctx, file: out})
 		for _, part := range run {
 			if err := s.copyGroups(writer, part); err != nil {
 				return err
@@ -139,7 +140,7 @@ func (s *shelf) merge(ctx context.Context, run []segment) error {
 	return err
 }
 
-func (s *shelf) copyGroups(writer *parquet.Writer, part segment) error {
+func (s *shelf) copyGroups(writer *columnar.File, part segment) error {
 	file, err := s.OpenFile(part.name(), readFlags, 0)
 	if err != nil {
 		return err
@@ -151,12 +152,7 @@ func (s *shelf) copyGroups(writer *parquet.Writer, part segment) error {
 		if err != nil {
 			return err
 		}
-		for _, group := range content.RowGroups() {
-			if _, err := writer.WriteRowGroup(group); err != nil {
-				return err
-			}
-		}
-		return nil
+		return writer.CopyGroups(content)
 	})
 }
 

@@ -1,10 +1,9 @@
 package trace
 
 import (
-	"io"
 	"slices"
 
-	"github.com/parquet-go/parquet-go"
+	"github.com/dmbpf/dmbpf/internal/columnar"
 )
 
 const (
@@ -40,8 +39,8 @@ type table[T any] struct {
 type anyTable interface {
 	folder() string
 	timed() bool
-	newWriter(out io.Writer) *parquet.Writer
-	newEncoder(shared *rowContext) anyEncoder
+	schema() (*columnar.Schema, error)
+	newEncoder(schema *columnar.Schema, work *workspace) anyEncoder
 	newCursor(files []*tableFile, from, to int64) anyCursor
 }
 
@@ -51,29 +50,15 @@ func (t *table[T]) timed() bool    { return t.span != nil }
 // stored lists the columns of the table's files.
 func (t *table[T]) stored() []column[T] {
 	if slices.ContainsFunc(t.columns, func(c column[T]) bool { return c.slot != 0 }) {
-		return append(slices.Clip(t.columns), nullKinds[T]())
+		return append(slices.Clip(t.columns), nullKindsColumn[T]())
 	}
 	return t.columns
 }
 
-func (t *table[T]) newWriter(out io.Writer) *parquet.Writer {
-	root := orderedGroup{Group: parquet.Group{}}
+func (t *table[T]) schema() (*columnar.Schema, error) {
+	var fields []columnar.Field
 	for _, c := range t.stored() {
-		root.Group[c.name] = c.node
-		root.fields = append(root.fields, parquet.Group{c.name: c.node}.Fields()...)
+		fields = append(fields, columnar.Field{Name: c.name, Node: c.node})
 	}
-	pageBytes := 16 << 10 // Every column holds a page in memory, and the catalog has many short ones.
-	if t.timed() {
-		pageBytes = 256 << 10
-	}
-	return parquet.NewWriter(out, parquet.NewSchema(t.name, root), parquet.Compression(&parquet.Zstd),
-		parquet.PageBufferSize(pageBytes), parquet.DataPageVersion(1), parquet.DataPageStatistics(false))
+	return columnar.NewSchema(t.name, fields)
 }
-
-// An orderedGroup keeps its columns in the order given; a plain group sorts them by name.
-type orderedGroup struct {
-	parquet.Group
-	fields []parquet.Field
-}
-
-func (g orderedGroup) Fields() []parquet.Field { return g.fields }

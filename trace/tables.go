@@ -3,8 +3,6 @@ package trace
 import (
 	"net/netip"
 	"slices"
-
-	"github.com/parquet-go/parquet-go"
 )
 
 // tables is the recording's format. A new table or column is one more entry
@@ -143,8 +141,8 @@ var tables = []anyTable{
 			integer("process_id", repeating, func(t *Traffic) *ProcessID { return &t.Process }),
 			pid(func(t *Traffic) *ProcessID { return &t.Process }),
 			text("protocol", func(t *Traffic) *string { return &t.Protocol }),
-			marshaled("local", func(t *Traffic) *netip.AddrPort { return &t.Local }),
-			marshaled("remote", func(t *Traffic) *netip.AddrPort { return &t.Remote }),
+			endpoint("local", func(t *Traffic) *netip.AddrPort { return &t.Local }),
+			endpoint("remote", func(t *Traffic) *netip.AddrPort { return &t.Remote }),
 			integer("namespace", repeating, func(t *Traffic) *uint32 { return &t.Namespace }),
 			opName("within_op", func(t *Traffic) *OpID { return &t.Within }),
 			optional("within_op_id", repeating, func(t *Traffic) *OpID { return &t.Within }),
@@ -162,12 +160,12 @@ var tables = []anyTable{
 		columns: []column[Event]{
 			integer(endColumn, steady, func(e *Event) *int64 { return &e.End }),
 			integer(durationColumn, repeating, func(e *Event) *int64 { return &e.Duration }),
-			integer("process_id", steady, func(e *Event) *ProcessID { return &e.Process }),
+			integer("process_id", repeating, func(e *Event) *ProcessID { return &e.Process }),
 			pid(func(e *Event) *ProcessID { return &e.Process }),
-			integer("thread", steady, func(e *Event) *int32 { return &e.Thread }),
+			integer("thread", repeating, func(e *Event) *int32 { return &e.Thread }),
 			opName("op", func(e *Event) *OpID { return &e.Op }),
 			named("role", RoleNames[:], func(e *Event) *Role { return &e.Role }),
-			derived("part", parquet.Leaf(parquet.BooleanType), func(e *Event) parquet.Value { return parquet.BooleanValue(e.Flags.Has(Part)) }),
+			derived("part", booleanNode, func(e *Event) int64 { return bit(e.Flags.Has(Part)) }),
 			observed("bytes", 1, repeating, func(e *Event) *int64 { return &e.Bytes }),
 			observed("peer", 2, repeating, func(e *Event) *int32 { return &e.Peer }),
 			observed("tag", 3, repeating, func(e *Event) *int32 { return &e.Tag }),
@@ -175,7 +173,7 @@ var tables = []anyTable{
 			optional("match_id", steady, func(e *Event) *uint64 { return &e.Match }),
 			observedBefore("posted_before_ns", 4, repeating, func(e *Event) *int64 { return &e.Posted }, (*Event).Start),
 			opName("within_op", func(e *Event) *OpID { return &e.Within }),
-			integer("result", steady, func(e *Event) *int32 { return &e.Result }),
+			integer("result", repeating, func(e *Event) *int32 { return &e.Result }),
 			integer("flags", repeating, func(e *Event) *Flags { return &e.Flags }),
 			observed("device", 5, repeating, func(e *Event) *int8 { return &e.Device }),
 			observed("peer_device", 6, repeating, func(e *Event) *int8 { return &e.PeerDevice }),

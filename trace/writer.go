@@ -8,8 +8,6 @@ import (
 	"math"
 	"sync"
 	"time"
-
-	"github.com/parquet-go/parquet-go"
 )
 
 const (
@@ -29,12 +27,13 @@ type Writer struct {
 	stop       context.CancelFunc
 	background sync.WaitGroup
 	// saving keeps saves in order. It is taken before mu.
-	saving sync.Mutex
+	saving     sync.Mutex
+	compacting sync.Mutex
 
 	mu       sync.Mutex
 	manifest manifest
 	encoders []anyEncoder
-	shared   rowContext
+	work     workspace
 	err      error
 	closed   bool
 }
@@ -51,7 +50,7 @@ func Create(dir string, info Info) (*Writer, error) {
 		return nil, errors.Join(occupied(dir), w.release())
 	} else if err != nil {
 		for _, s := range w.shelves {
-			_ = root.RemoveAll(s.table.folder()) // Left behind, it would only make a second try fail.
+			_ = root.RemoveAll(s.table) // Left behind, it would only make a second try fail.
 		}
 		return nil, errors.Join(unwritable(dir, err), w.release())
 	}
@@ -59,23 +58,23 @@ func Create(dir string, info Info) (*Writer, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	w.stop = stop
 	w.repeat(ctx, func() { _ = w.save() }) // The next Add or Close returns the error.
-	w.repeat(ctx, func() {
-		for _, s := range w.shelves {
-			_ = s.compact(ctx) // If it fails, the rows stay where they are.
-		}
-	})
+	w.repeat(ctx, func() { w.compact(ctx) })
 	return w, nil
 }
 
 // layOut gives every table an empty file, so that a query on it works from the start.
 func (w *Writer) layOut() error {
 	for _, t := range tables {
+		schema, err := t.schema()
+		if err != nil {
+			return err
+		}
 		sub, err := w.folder.makeFolder(t.folder())
 		if err != nil {
 			return err
 		}
-		w.shelves = append(w.shelves, &shelf{folder: sub, table: t})
-		w.encoders = append(w.encoders, t.newEncoder(&w.shared))
+		w.shelves = append(w.shelves, &shelf{folder: sub, table: t.folder(), schema: schema})
+		w.encoders = append(w.encoders, t.newEncoder(schema, &w.work))
 	}
 	if err := w.saveTables(); err != nil {
 		return err
@@ -93,6 +92,14 @@ func (w *Writer) repeat(ctx context.Context, work func()) {
 			}
 		}
 	})
+}
+
+func (w *Writer) compact(ctx context.Context) {
+	w.compacting.Lock()
+	defer w.compacting.Unlock()
+	for _, s := range w.shelves {
+		_ = s.compact(ctx) // If it fails, the rows stay where they are.
+	}
 }
 
 // Add records a batch. After an error nothing more is recorded, and what was saved before still opens.
@@ -114,9 +121,9 @@ func (w *Writer) encode(batch *Batch) (buffered int, err error) {
 		w.manifest.End = max(w.manifest.End, batch.Until)
 	}
 	for _, op := range batch.Ops {
-		missing := max(0, int(op.ID)+1-len(w.shared.opNames))
-		w.shared.opNames = append(w.shared.opNames, make([]parquet.Value, missing)...)
-		w.shared.opNames[op.ID] = textValue(op.Name)
+		missing := max(0, int(op.ID)+1-len(w.work.opNames))
+		w.work.opNames = append(w.work.opNames, make([]string, missing)...)
+		w.work.opNames[op.ID] = op.Name
 	}
 	for _, e := range w.encoders {
 		if w.err == nil {
@@ -186,7 +193,7 @@ func (w *Writer) Close() error {
 	}
 	w.manifest.Closed, w.manifest.Rows = true, map[string]int64{}
 	for _, s := range w.shelves {
-		w.manifest.Rows[s.table.folder()] = s.finish()
+		w.manifest.Rows[s.table] = s.finish()
 	}
 	if err := w.folder.publish(manifestName, w.manifest.write); err != nil {
 		return errors.Join(w.stopped(err), w.release())
