@@ -157,9 +157,9 @@ func (s *screen) foot() []string {
 	for _, note := range s.options.Notes.last(s.height / 12) {
 		lines = append(lines, s.paint(faint, " › ")+note)
 	}
-	keys := ""
+	var keys []string
 	for _, key := range [][2]string{{"q", "quit"}, {"tab", "pane"}, {"↑↓", "scroll"}, {"enter", "zoom"}, {"t", "time"}, {"c", "calls/s"}, {"b", "bytes/s"}, {"v", "bytes"}} {
-		keys += " " + s.paint(heading, key[0]) + " " + s.paint(faint, key[1]) + " "
+		keys = append(keys, s.paint(heading, key[0])+" "+s.paint(faint, key[1]))
 	}
-	return append(lines, strings.TrimSuffix(keys, " "))
+	return append(lines, " "+strings.Join(keys, gutter))
 }
