@@ -8,7 +8,7 @@ sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $
 
 # go-nvml names driver functions that must stay unresolved on a machine without the driver.
 build:
-	go build -trimpath -ldflags=-extldflags=-Wl,-z,lazy -o bin/dmbpf ./cmd/dmbpf
+	CGO_CFLAGS="-O2 -g -Wno-deprecated-declarations" go build -trimpath -ldflags=-extldflags=-Wl,-z,lazy -o bin/dmbpf ./cmd/dmbpf
 
 demo:
 	scripts/setup.sh demo

@@ -1,4 +1,4 @@
-// The traced call that each thread is in. calls.bpf.c keeps it; other objects share it to read.
+// The traced call that each thread is in. calls.h keeps it; other objects share it to read.
 #pragma once
 
 #include "common.h"
@@ -18,12 +18,19 @@ struct call {
   __u16 function;
   // Its trace.OpID.
   __u16 op;
+  // The enum probe_flag bits of the probe that saw the entry.
+  __u8 flags;
+  __u8 generation;
   // What a layer's decoder keeps from entry to exit.
-  __u32 saved;
+  __u64 saved[2];
 };
 
 struct thread {
+  // Its process's trace.ProcessID.
+  __u64 process;
   struct call calls[LAYERS];
+  // Room for a call that is decoded at its entry, which may come inside any other.
+  struct call instant;
 };
 
 // The key is bpf_get_current_pid_tgid().

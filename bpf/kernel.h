@@ -78,6 +78,7 @@ typedef struct {
 struct task_struct {
   int pid;
   int tgid;
+  unsigned int ptrace;
   __u64 start_boottime;
   struct task_struct *group_leader;
   struct task_struct *real_parent;

@@ -1,0 +1,237 @@
+// The one uprobe program: it pairs each call's entry with its exit, and hands both to an API's decoder.
+// An API's file includes this and defines the two functions below.
+#pragma once
+
+#include "records.h"
+
+// Runs at the entry of a call that is not inside another of its layer.
+static __always_inline void decode_entry(struct call *call, const struct function *function,
+                                         struct record *record);
+// Runs at the exit, or for FUNCTION_ENTRY_ONLY at every entry, and emits the call's records.
+static __always_inline void decode_exit(struct call *call, const struct function *function,
+                                        struct record *record);
+
+#define REGISTER_ARGUMENTS 6
+#define ALWAYS 16
+// Two links that see one trap run within this time of each other.
+#define SAME_TRAP_NS 20000
+
+static __always_inline void count_loss(enum loss cause, __u64 count) {
+  __u32 key = cause;
+  __u64 *total = bpf_map_lookup_elem(&losses, &key);
+  if (total) __sync_fetch_and_add(total, count);
+}
+
+// The tracer polls the ring: waking it would cost the job more than the record does.
+static __always_inline bool emit(void *record, __u32 size) {
+  if (!bpf_ringbuf_output(&records, record, size, BPF_RB_NO_WAKEUP)) return true;
+  count_loss(LOSS_RING_FULL, 1);
+  return false;
+}
+
+static __always_inline bool read_user(void *into, __u32 size, __u64 address) {
+  return !bpf_probe_read_user(into, size, (void *)address);
+}
+
+// Returns 0 where the word cannot be read.
+static __always_inline __u64 read_word(__u64 address) {
+  __u64 word;
+  read_user(&word, sizeof(word), address);
+  return word;
+}
+
+static __always_inline __s32 read_int(__u64 address, __s32 otherwise) {
+  __s32 number;
+  return read_user(&number, sizeof(number), address) ? number : otherwise;
+}
+
+static __always_inline bool has_argument(const struct function *function, int meaning) {
+  return function->at[meaning];
+}
+
+// Only meaningful where the function has the argument.
+static __always_inline __u64 argument(const struct call *call, const struct function *function, int meaning) {
+  return call->args[(function->at[meaning] - 1) & (MAX_ARGS - 1)];
+}
+
+static __always_inline bool condition_holds(__u8 condition, __u64 flags) {
+  if (condition == ALWAYS) return true;
+  __u32 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1, sign = flags >> 7 & 1;
+  __u32 overflow = flags >> 11 & 1, less = sign ^ overflow;
+  __u32 truths = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 | parity << 5 | less << 6 |
+                 (less | zero) << 7;
+  return (truths >> (condition >> 1) ^ condition) & 1;
+}
+
+// It reads through a copy, since the verifier allows no computed offset into the context, and
+// is a function of its own so that the copy does not count against the decoder's stack.
+static __noinline __s32 register_value(struct pt_regs *context, __u32 number) {
+  volatile __s32 registers[16] = {
+      context->ax, context->cx, context->dx,  context->bx,  context->sp,  context->bp,  context->si,  context->di,
+      context->r8, context->r9, context->r10, context->r11, context->r12, context->r13, context->r14, context->r15};
+  return registers[number & 15];
+}
+
+static __always_inline __s32 result_at(struct pt_regs *context, struct probe probe, __u64 frame) {
+  if (probe.result_place == RESULT_CONSTANT) return probe.value;
+  if (probe.result_place == RESULT_ON_STACK) return read_int(frame - probe.value, -1);
+  return register_value(context, probe.result_place);
+}
+
+static __always_inline struct thread *current_thread(bool create) {
+  static const struct thread blank;
+  __u64 key = bpf_get_current_pid_tgid();
+  struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+  if (thread || !create) return thread;
+  __u64 process = current_process();
+  if (!process) return NULL;
+  bpf_map_update_elem(&threads, &key, &blank, BPF_NOEXIST);
+  thread = bpf_map_lookup_elem(&threads, &key);
+  if (thread)
+    thread->process = process;
+  else
+    count_loss(LOSS_MAP_FULL, 1);
+  return thread;
+}
+
+static __always_inline bool missed_window(const struct call *call) {
+  if (!(call->flags & PROBE_WINDOWED)) return false;
+  __u32 key = 0;
+  __u64 *edge = bpf_map_lookup_elem(&window_edge, &key);
+  return edge && call->start_ns < *edge;
+}
+
+// Whether a call that has not been seen to end is still under way, given that the thread's stack is at frame.
+static __always_inline bool encloses(const struct call *call, __u64 frame) {
+  if (!call->frame || call->frame < frame || call->flags & PROBE_REPORTED || missed_window(call)) return false;
+  return call->flags & PROBE_RETURN || read_word(call->frame) == call->return_address;
+}
+
+static __always_inline void describe(struct record *record, const struct thread *thread, const struct call *call,
+                                     __u8 layer) {
+  record->start_ns = record->end_ns = call->start_ns;
+  record->process = thread->process;
+  record->return_address = call->return_address;
+  record->thread = current_thread_id();
+  record->function = call->function;
+  record->layer = layer;
+  if (layer > LAYER_MPI && encloses(&thread->calls[LAYER_MPI], call->frame))
+    record->within = thread->calls[LAYER_MPI].op;
+  if (layer > LAYER_NCCL && encloses(&thread->calls[LAYER_NCCL], call->frame))
+    record->within = thread->calls[LAYER_NCCL].op;
+}
+
+static __always_inline bool capture(struct call *call, struct pt_regs *context, struct probe probe,
+                                    const struct function *function, __u64 frame) {
+  call->args[0] = context->di;
+  call->args[1] = context->si;
+  call->args[2] = context->dx;
+  call->args[3] = context->cx;
+  call->args[4] = context->r8;
+  // One read takes the return address, which lands on the last register's place, and the stack's arguments.
+  __u32 words = 1 + function->stack_arguments;
+  if (words > 1 + MAX_ARGS - REGISTER_ARGUMENTS || !read_user(&call->args[5], 8 * words, frame)) {
+    count_loss(LOSS_UNREADABLE, 1);
+    return false;
+  }
+  call->return_address = call->args[5];
+  call->args[5] = context->r9;
+  call->frame = frame;
+  call->function = probe.value;
+  call->op = function->op;
+  call->flags = probe.flags;
+  call->generation = probe.condition;
+  call->start_ns = bpf_ktime_get_ns();
+  return true;
+}
+
+// Whether an entry belongs to the call that is under way: the library calls itself, jumps
+// from one traced function to another, or two links see the same call.
+static __always_inline bool is_part_of(const struct call *call, struct probe probe, __u64 frame) {
+  if (!encloses(call, frame)) return false;
+  return frame < call->frame || probe.value != call->function || probe.condition != call->generation;
+}
+
+static __always_inline void enter_only(struct pt_regs *context, struct thread *thread, struct probe probe,
+                                       const struct function *function, __u64 frame, struct record *record) {
+  struct call *call = &thread->instant;
+  if (call->frame == frame && call->function == probe.value && call->generation != probe.condition &&
+      bpf_ktime_get_ns() - call->start_ns < SAME_TRAP_NS) {
+    call->frame = 0;
+    return;
+  }
+  if (!capture(call, context, probe, function, frame) || missed_window(call)) return;
+  describe(record, thread, call, probe.layer);
+  if (!(probe.flags & PROBE_TICK)) return decode_exit(call, function, record);
+  record->kind = RECORD_TICK;
+  if (!encloses(&thread->calls[probe.layer], frame)) emit(record, sizeof(*record));
+}
+
+static __always_inline void enter(struct pt_regs *context, struct probe probe, __u64 frame) {
+  __u32 row = probe.value;
+  const struct function *function = bpf_map_lookup_elem(&functions, &row);
+  struct thread *thread = current_thread(true);
+  if (!function || !thread) return;
+  struct record record = {};
+  if (function->flags & FUNCTION_ENTRY_ONLY || probe.flags & PROBE_TICK)
+    return enter_only(context, thread, probe, function, frame, &record);
+
+  struct call *call = &thread->calls[probe.layer];
+  if (call->frame) {
+    if (is_part_of(call, probe, frame)) return;
+    if (!(call->flags & (PROBE_WINDOWED | PROBE_REPORTED))) {
+      describe(&record, thread, call, probe.layer);
+      record.kind = RECORD_UNFINISHED;
+      emit(&record, sizeof(record));
+      record = (struct record){};
+    }
+    call->frame = 0;
+  }
+  if (!capture(call, context, probe, function, frame)) return;
+  describe(&record, thread, call, probe.layer);
+  decode_entry(call, function, &record);
+}
+
+static __always_inline void leave(struct pt_regs *context, struct probe probe, __u64 frame) {
+  if (!condition_holds(probe.condition, context->flags)) return;
+  __u64 now = bpf_ktime_get_ns();
+  struct record record = {};
+  if (probe.flags & PROBE_STARTS) {
+    record = (struct record){.end_ns = now, .process = current_process(), .kind = RECORD_STARTED, .layer = probe.layer};
+    emit(&record, sizeof(record));
+    record.kind = RECORD_CALL;
+  }
+  struct thread *thread = current_thread(false);
+  if (!thread) return;
+  struct call *call = &thread->calls[probe.layer];
+  if (call->frame != frame) return;
+  __u32 row = call->function;
+  const struct function *function = bpf_map_lookup_elem(&functions, &row);
+  if (function && !missed_window(call)) {
+    describe(&record, thread, call, probe.layer);
+    record.end_ns = now;
+    record.result = result_at(context, probe, frame);
+    decode_exit(call, function, &record);
+  }
+  call->frame = 0;
+}
+
+// The loader changes the attach type where the kernel has no uprobe_multi.
+SEC("uprobe.multi")
+int on_probe(struct pt_regs *context) {
+  union {
+    __u64 cookie;
+    struct probe probe;
+  } attached = {bpf_get_attach_cookie(context)};
+  struct probe probe = attached.probe;
+  if (probe.layer >= LAYERS) return 0;
+  __u64 sp = context->sp, bp = context->bp;
+  barrier_var(sp);
+  barrier_var(bp);
+  __u64 frame = (probe.flags & PROBE_FROM_RBP ? bp : sp) + 8 * probe.frame;
+  if (!(probe.flags & PROBE_EXIT))
+    enter(context, probe, frame);
+  else  // A return probe fires after the return address is popped.
+    leave(context, probe, probe.flags & PROBE_RETURN ? frame - 8 : frame);
+  return 0;
+}

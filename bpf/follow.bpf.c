@@ -1,0 +1,228 @@
+//go:build ignore
+
+// Follows the traced processes: their children, the programs that they run, the code that they map.
+#include "inflight.h"
+
+#define SIGCONT 18
+#define SIGSTOP 19
+#define PROT_EXEC 4
+#define MAP_ANONYMOUS 0x20
+#define NS_PER_TICK 10000000
+#define PID_BITS 22
+
+enum syscall { SYS_MMAP = 9, SYS_CLONE = 56, SYS_FORK = 57, SYS_CLONE3 = 435 };
+
+enum change_kind {
+  CHANGE_FORK,
+  // The child of a fork is about to run its first instruction.
+  CHANGE_START,
+  CHANGE_EXEC,
+  CHANGE_MAP,
+  CHANGE_EXIT,
+};
+
+struct file_key {
+  __u64 inode;
+  __s64 size;
+  __u64 device;
+};
+
+struct change {
+  __u64 time_ns;
+  __u64 process;
+  __u64 parent;
+  // Where the file was mapped, and which it is.
+  __u64 address;
+  struct file_key file;
+  __u32 thread;
+  enum change_kind kind;
+  // Whether the process was stopped, to be continued once its probes are in place.
+  bool held;
+  __u8 name[16];
+};
+EXPORT_TYPE(struct, change);
+
+// The children of this process are traced though it is not.
+volatile __u32 launcher_pid = 0;
+// Counts the changes that did not fit in the ring or the maps.
+volatile __u64 lost_changes = 0;
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, 1 << 20);
+} changes SEC(".maps");
+
+// Files that are known to hold nothing to probe.
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 8192);
+  __type(key, struct file_key);
+  __type(value, __u8);
+} plain_files SEC(".maps");
+
+// The pids that have probes, which a fork's child needs too.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 65536);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, __u32);
+  __type(value, __u8);
+} probed SEC(".maps");
+
+// The pids that have been stopped at some time. Key 0 is there for as long as processes may be stopped.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 65536);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, __u32);
+  __type(value, __u8);
+} held SEC(".maps");
+
+static __always_inline struct change *begin_change(enum change_kind kind, __u64 process) {
+  struct change *change = bpf_ringbuf_reserve(&changes, sizeof(*change), 0);
+  if (!change) {
+    __sync_fetch_and_add(&lost_changes, 1);
+    return NULL;
+  }
+  __builtin_memset(change, 0, sizeof(*change));
+  change->time_ns = bpf_ktime_get_ns();
+  change->process = process;
+  change->thread = current_thread_id();
+  change->kind = kind;
+  bpf_get_current_comm(change->name, sizeof(change->name));
+  return change;
+}
+
+static __always_inline struct pid *process_group(struct task_struct *task) {
+  return BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]);
+}
+
+// Whether a stop would change what the job does: it reacts to SIGCONT, as mpirun does, or a
+// debugger or an interactive shell is watching it.
+static __always_inline bool stop_would_show(struct task_struct *task) {
+  if ((__u64)BPF_CORE_READ(task, sighand, action[SIGCONT - 1].sa.sa_handler) > 1) return true;
+  if (BPF_CORE_READ(task, group_leader, blocked.sig[0]) & 1 << (SIGCONT - 1)) return true;
+  if (BPF_CORE_READ(task, ptrace)) return true;
+  struct tty_struct *terminal = BPF_CORE_READ(task, signal, tty);
+  if (!terminal || !bpf_core_field_exists(terminal->ctrl)) return false;
+  struct pid *group = process_group(task);
+  return BPF_CORE_READ(terminal, ctrl.pgrp) == group && process_group(BPF_CORE_READ(task, real_parent)) != group;
+}
+
+// Stops the current process before it runs another instruction, where that is allowed.
+static __always_inline bool hold(void) {
+  __u32 allowed = 0, pid = current_pid();
+  __u8 present = 1;
+  if (!bpf_map_lookup_elem(&held, &allowed) || stop_would_show(current_task())) return false;
+  return !bpf_map_update_elem(&held, &pid, &present, BPF_ANY) && !bpf_send_signal_thread(SIGSTOP);
+}
+
+static __always_inline struct file_key key_of(struct file *file) {
+  struct inode *inode = BPF_CORE_READ(file, f_inode);
+  return (struct file_key){
+      .inode = BPF_CORE_READ(inode, i_ino),
+      .size = BPF_CORE_READ(inode, i_size),
+      .device = BPF_CORE_READ(inode, i_sb, s_dev),
+  };
+}
+
+SEC("raw_tp/sched_process_fork")
+int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *child) {
+  __u64 parent = current_process();
+  if (!parent && (!launcher_pid || current_pid() != launcher_pid)) return 0;
+  if (BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid)) return 0;
+  __u32 pid = thread_id_of(child);
+  __u64 process = BPF_CORE_READ(child, start_boottime) / NS_PER_TICK << PID_BITS | pid;
+  if (bpf_map_update_elem(&traced, &pid, &process, BPF_ANY)) {
+    __sync_fetch_and_add(&lost_changes, 1);
+    return 0;
+  }
+  struct change *change = begin_change(CHANGE_FORK, process);
+  if (!change) return 0;
+  change->parent = parent;
+  bpf_ringbuf_submit(change, 0);
+  return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(void *context) {
+  __u64 process = current_process(), thread = bpf_get_current_pid_tgid();
+  if (!process) return 0;
+  bpf_map_delete_elem(&threads, &thread);
+  struct task_struct *task = current_task();
+  struct file_key file = key_of(BPF_CORE_READ(task, mm, exe_file));
+  struct change *change = begin_change(CHANGE_EXEC, process);
+  if (!change) return 0;
+  change->file = file;
+  change->held = !bpf_map_lookup_elem(&plain_files, &file) && hold();
+  bpf_ringbuf_submit(change, 0);
+  return 0;
+}
+
+static __always_inline void after_mmap(struct pt_regs *registers, __u64 address) {
+  struct pt_regs call;
+  if (bpf_probe_read_kernel(&call, sizeof(call), registers)) return;
+  if (!(call.dx & PROT_EXEC) || call.r10 & MAP_ANONYMOUS) return;
+  __u64 process = current_process();
+  if (!process) return;
+  struct task_struct *task = current_task();
+  struct file *mapped, **files = BPF_CORE_READ(task, files, fdt, fd);
+  if (bpf_probe_read_kernel(&mapped, sizeof(mapped), files + (__u32)call.r8)) return;
+  struct file_key file = key_of(mapped);
+  if (bpf_map_lookup_elem(&plain_files, &file)) return;
+  struct change *change = begin_change(CHANGE_MAP, process);
+  if (!change) return;
+  change->address = address;
+  change->file = file;
+  change->held = hold();
+  bpf_ringbuf_submit(change, 0);
+}
+
+static __always_inline void in_new_child(void) {
+  struct task_struct *task = current_task(), *parent = BPF_CORE_READ(task, real_parent);
+  // A thread has its process's probes, and the child of a vfork may do nothing but exec.
+  if (BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid)) return;
+  if (BPF_CORE_READ(task, mm) == BPF_CORE_READ(parent, mm)) return;
+  __u32 parent_pid = pid_of(parent);
+  __u64 process = current_process();
+  if (!process || !bpf_map_lookup_elem(&probed, &parent_pid)) return;
+  struct change *change = begin_change(CHANGE_START, process);
+  if (!change) return;
+  change->held = hold();
+  bpf_ringbuf_submit(change, 0);
+}
+
+// This runs after every system call on the node, so most of them leave on the result alone.
+SEC("raw_tp/sys_exit")
+int BPF_PROG(on_syscall_exit, struct pt_regs *registers, long result) {
+  if (result < 0 || result & 0xfff) return 0;
+  __u64 number;
+  if (bpf_probe_read_kernel(&number, sizeof(number), &registers->orig_ax)) return 0;
+  if (number == SYS_MMAP)
+    after_mmap(registers, result);
+  else if (!result && (number == SYS_CLONE || number == SYS_FORK || number == SYS_CLONE3))
+    in_new_child();
+  return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(void *context) {
+  __u64 process = current_process(), thread = bpf_get_current_pid_tgid();
+  if (!process) return 0;
+  bpf_map_delete_elem(&threads, &thread);
+  __u32 pid = current_pid();
+  // Several threads may see that none is left; the one that deletes the entry reports it.
+  if (BPF_CORE_READ(current_task(), signal, live.counter) || bpf_map_delete_elem(&traced, &pid)) return 0;
+  bpf_map_delete_elem(&probed, &pid);
+  bpf_map_delete_elem(&held, &pid);
+  struct change *change = begin_change(CHANGE_EXIT, process);
+  if (change) bpf_ringbuf_submit(change, 0);
+  return 0;
+}
+
+// The tracer runs this once itself, before it loads the others.
+SEC("raw_tp")
+int own_pid_level(void *context) {
+  struct task_struct *task = current_task();
+  return BPF_CORE_READ(task, thread_pid, level);
+}

@@ -1,0 +1,125 @@
+// What the uprobes of all APIs share with each other and with the tracer.
+#pragma once
+
+#include "inflight.h"
+
+#define MAX_FUNCTIONS 4096
+#define MAX_MEANINGS 24
+
+enum function_flag {
+  // The function is decoded at its entry, and has no exit probe.
+  FUNCTION_ENTRY_ONLY = 1,
+};
+
+// One row of an API's table.
+struct function {
+  __u16 op;
+  __u8 layer;
+  __u8 flags;
+  // How many arguments lie on the stack.
+  __u8 stack_arguments;
+  // The rest is the API's own: how to decode the call, and for each meaning its argument's index plus one.
+  __u8 shape;
+  __u16 traits;
+  __u8 at[MAX_MEANINGS];
+};
+
+enum probe_flag {
+  PROBE_EXIT = 1,
+  // The function's end is seen by a return probe, which hides its return address.
+  PROBE_RETURN = 2,
+  // The frame is relative to rbp, not rsp.
+  PROBE_FROM_RBP = 4,
+  // The probe comes and goes, so the exit of a call may be missed.
+  PROBE_WINDOWED = 8,
+  // On an exit: the library has just been initialised.
+  PROBE_STARTS = 16,
+  // On an entry: the exit that a call to MPI_PROC_NULL takes has no probe.
+  PROBE_SKIPS_NULL = 32,
+  // On a call: it was reported at its entry, and may end unseen.
+  PROBE_REPORTED = 64,
+  // On an entry: the call is only counted, to time the job while it is hardly disturbed.
+  PROBE_TICK = 128,
+};
+
+// Below these, a result's place is the number of a register.
+enum result_place { RESULT_CONSTANT = 16, RESULT_ON_STACK };
+
+// Everything about one probe; it is the probe's attach cookie.
+struct probe {
+  // At an entry, the row of `functions`. At an exit, the constant or the stack offset of the result.
+  __u16 value;
+  // The distance to the stack pointer at entry, in words.
+  __u16 frame;
+  __u8 flags;
+  // At an exit, an x86.Condition. At an entry, the generation of the link, which tells
+  // a second link's hit on the same call from a new call.
+  __u8 condition;
+  __u8 result_place;
+  __u8 layer;
+};
+
+enum record_kind {
+  RECORD_CALL,
+  // A call whose exit was never seen.
+  RECORD_UNFINISHED,
+  // The library's initialisation returned.
+  RECORD_STARTED,
+  // A PROBE_TICK fired.
+  RECORD_TICK,
+  // This and the following kinds are an API's own.
+  RECORD_DETAIL,
+};
+
+// The start of every record.
+struct record {
+  __u64 start_ns;
+  __u64 end_ns;
+  __u64 process;
+  __u64 return_address;
+  __u32 thread;
+  __s32 result;
+  __u16 function;
+  // The op of the call around this one, in an earlier layer.
+  __u16 within;
+  __u8 kind;
+  __u8 layer;
+  // The API's own flags.
+  __u16 notes;
+};
+
+enum loss {
+  LOSS_RING_FULL,
+  LOSS_MAP_FULL,
+  LOSS_UNREADABLE,
+  LOSS_TOO_MANY,
+  LOSSES,
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, 16 << 20);
+} records SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, MAX_FUNCTIONS);
+  __type(key, __u32);
+  __type(value, struct function);
+} functions SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, LOSSES);
+  __type(key, __u32);
+  __type(value, __u64);
+} losses SEC(".maps");
+
+// When the open window began, or the largest time while none is open. A windowed call that began
+// before may have ended unseen.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, __u64);
+} window_edge SEC(".maps");

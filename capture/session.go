@@ -1,0 +1,150 @@
+// Package capture puts the sources and the correlator together into one trace.
+package capture
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/dmbpf/dmbpf/correlate"
+	"github.com/dmbpf/dmbpf/probes"
+	"github.com/dmbpf/dmbpf/probes/calls"
+	"github.com/dmbpf/dmbpf/probes/follow"
+	"github.com/dmbpf/dmbpf/probes/hardware"
+	"github.com/dmbpf/dmbpf/probes/mpi"
+	"github.com/dmbpf/dmbpf/probes/net"
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// Kinds names what can be traced.
+var Kinds = []string{"mpi", "cuda", "nccl", "net", "hardware"}
+
+// Options say what to trace.
+type Options struct {
+	// Only lists some of [Kinds]; empty means all.
+	Only []string
+	// Budget is the share of each thread's time that probes may take, or 0 for no limit.
+	Budget float64
+	Notify probes.Notify
+}
+
+func (o Options) wants(kind string) bool { return len(o.Only) == 0 || slices.Contains(o.Only, kind) }
+
+func (o Options) apis() []calls.API {
+	return slices.DeleteFunc([]calls.API{&mpi.API{}}, func(api calls.API) bool { return !o.wants(api.Name()) })
+}
+
+// A Session is one trace. Give it processes with Attach or Launch, Run it, and Close it.
+type Session struct {
+	options  Options
+	follower *follow.Follower
+	// tracer is nil where no API is wanted.
+	tracer  *calls.Tracer
+	sources map[string]probes.Source
+}
+
+// Open loads the sources into the kernel.
+func Open(options Options) (_ *Session, err error) {
+	if err := Preflight(); err != nil {
+		return nil, err
+	}
+	s := &Session{options: options}
+	if s.follower, err = follow.Open(options.Notify); err != nil {
+		return nil, err
+	}
+	s.sources = map[string]probes.Source{"processes": s.follower}
+	if apis := options.apis(); len(apis) > 0 {
+		if s.tracer, err = calls.Open(apis, s.follower.Shared(), s.follower, options.Notify); err != nil {
+			s.follower.Close()
+			return nil, err
+		}
+		s.follower.Watch(s.tracer)
+		s.sources["calls"] = s.tracer
+	}
+	s.openOptional("net", func() (probes.Source, error) { return net.Open(s.follower.Shared(), options.Notify) })
+	s.openOptional("hardware", func() (probes.Source, error) { return hardware.Open(s.follower.Processes, options.Notify) })
+	return s, nil
+}
+
+// openOptional goes on without a source that this node does not offer.
+func (s *Session) openOptional(kind string, open func() (probes.Source, error)) {
+	if !s.options.wants(kind) {
+		return
+	}
+	source, err := open()
+	if err != nil {
+		s.options.Notify("going on without %s: %v", kind, err)
+		return
+	}
+	s.sources[kind] = source
+}
+
+// Attach traces running processes and their descendants.
+func (s *Session) Attach(pids []int) error { return s.follower.Attach(pids) }
+
+// Launch starts a command, and traces it and its descendants from their first instruction.
+func (s *Session) Launch(command *exec.Cmd) error {
+	if err := s.follower.FollowChildren(); err != nil {
+		return err
+	}
+	return errors.Join(command.Start(), s.follower.IgnoreNewChildren())
+}
+
+// Finished is closed once every traced process has exited.
+func (s *Session) Finished() <-chan struct{} { return s.follower.Finished() }
+
+// MissingLibraries names the kinds of library that were looked for, if none has been found.
+func (s *Session) MissingLibraries() string {
+	if s.tracer == nil || s.tracer.FoundLibrary() {
+		return ""
+	}
+	var names []string
+	for _, api := range s.options.apis() {
+		names = append(names, strings.ToUpper(api.Name()))
+	}
+	if last := len(names) - 1; last > 0 {
+		return strings.Join(names[:last], ", ") + " or " + names[last]
+	}
+	return names[0]
+}
+
+// Run hands the history to out until ctx ends.
+func (s *Session) Run(ctx context.Context, out trace.Sink) error {
+	raisePriority()
+	correlator := correlate.New(out)
+	inputs := map[string]trace.Sink{}
+	for name := range s.sources {
+		inputs[name] = correlator.Input(name)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for name, source := range s.sources {
+		group.Go(func() error { return source.Run(ctx, inputs[name]) })
+	}
+	return errors.Join(group.Wait(), correlator.Close())
+}
+
+// raisePriority lets the tracer keep up, and shed probes in time, while ranks spin on every core.
+// It takes no more time for that. Without the right to, it runs as it is.
+func raisePriority() {
+	const niceness = -15
+	threads, _ := os.ReadDir("/proc/self/task")
+	for _, thread := range threads {
+		id, _ := strconv.Atoi(thread.Name())
+		_ = unix.Setpriority(unix.PRIO_PROCESS, id, niceness)
+	}
+}
+
+// Close removes what is left of the probes.
+func (s *Session) Close() {
+	if s.tracer != nil {
+		s.tracer.Close()
+	}
+	s.follower.Close()
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/dmbpf/dmbpf/probes/follow"
+	"github.com/dmbpf/dmbpf/ui/term"
+)
+
+func attachCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "attach",
+		Usage: "trace what already runs, descendants included",
+		Description: `Shows a running job live, until it ends or you press Ctrl-C, and then prints a
+summary. The job is never stopped, and runs on when dmbpf ends.
+
+Examples:
+   sudo dmbpf attach --pid "$(pgrep -n mpirun)"
+   sudo dmbpf attach --pid 4242,4243 --duration 30s -o slow.dmbpf
+   sudo dmbpf attach --pid 4242 --only mpi --exact`,
+		HideHelpCommand: true,
+		OnUsageError:    usageError,
+		Flags: append([]cli.Flag{
+			&cli.StringSliceFlag{Name: "pid", Aliases: []string{"p"}, Usage: "the launcher, or the processes themselves: `N[,N...]`"},
+		}, tracingFlags()...),
+		Action: attach,
+	}
+}
+
+func attach(c *cli.Context) error {
+	pids, err := parsePIDs(c)
+	if err != nil {
+		return err
+	}
+	if len(pids) == 0 {
+		return errors.New("attach needs --pid, such as that of the job's mpirun or torchrun")
+	}
+	var names []string
+	for _, pid := range pids {
+		stat, err := follow.Find(pid)
+		if err != nil {
+			return err
+		}
+		names = append(names, fmt.Sprintf("%d (%s)", stat.PID, stat.Comm))
+	}
+	targets := "pid " + strings.Join(names, ", ")
+
+	ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	defer stop()
+	t, err := startTracing(c)
+	if err != nil {
+		return err
+	}
+	if err := t.Attach(pids); err != nil {
+		return t.abandon(err)
+	}
+	if err := t.announceReady(); err != nil {
+		return t.abandon(err)
+	}
+	if missing := t.MissingLibraries(); missing != "" {
+		t.notes.Printf("%s maps no %s library, nor do its descendants; watching for one. "+
+			"If it is a launcher on another node, run dmbpf there. `dmbpf doctor --pid %d` says more.", targets, missing, pids[0])
+	}
+	ctx, finish := context.WithCancel(ctx)
+	defer finish()
+	go func() {
+		<-t.Finished()
+		finish()
+	}()
+	return t.follow(ctx, c.App.Writer, term.LiveOptions{Title: targets})
+}

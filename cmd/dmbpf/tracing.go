@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/dmbpf/dmbpf/analyze"
+	"github.com/dmbpf/dmbpf/capture"
+	"github.com/dmbpf/dmbpf/probes"
+	"github.com/dmbpf/dmbpf/trace"
+	"github.com/dmbpf/dmbpf/ui/term"
+)
+
+// A tracing is what run and attach have in common.
+type tracing struct {
+	*capture.Session
+	flags    *cli.Context
+	duration time.Duration
+	notes    *term.Notes
+	summary  *analyze.Summary
+	recorder *capture.Recorder
+}
+
+func startTracing(c *cli.Context) (_ *tracing, err error) {
+	t := &tracing{flags: c, notes: term.NewNotes(c.App.ErrWriter), summary: analyze.NewSummary()}
+	options, err := parseCaptureOptions(c)
+	if err != nil {
+		return nil, err
+	}
+	if t.duration, err = parseDuration(c); err != nil {
+		return nil, err
+	}
+	options.Notify = t.notes.Printf
+	if t.Session, err = capture.Open(options); err != nil {
+		return nil, err
+	}
+	t.recorder = &capture.Recorder{View: t.summary, Notify: t.notes.Printf}
+	if dir := c.String("output"); dir != "" {
+		host, _ := os.Hostname() // It is only a label.
+		info := trace.Info{
+			Host: host, Version: version(), Mode: c.Command.Name, Start: probes.Now(), WallStart: time.Now(), Budget: options.Budget,
+		}
+		if caller, ok := sudoCaller(); ok {
+			info.Owner = &trace.Owner{UID: int(caller.Uid), GID: int(caller.Gid)}
+		}
+		if t.recorder.Recording, err = trace.Create(dir, info); err != nil {
+			t.Close()
+			return nil, err
+		}
+	}
+	return t, nil
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return info.Main.Version
+	}
+	return "unknown"
+}
+
+// announceReady makes the file of --ready-file. It never follows a link or empties a file.
+func (t *tracing) announceReady() error {
+	path := t.flags.String("ready-file")
+	if path == "" {
+		return nil
+	}
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644)
+	if errors.Is(err, os.ErrExist) {
+		t.notes.Printf("--ready-file %s was there already, so it says nothing about this trace", path)
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("--ready-file: %w", err)
+	}
+	return file.Close()
+}
+
+// abandon ends a trace that never began.
+func (t *tracing) abandon(cause error) error {
+	t.Close()
+	return errors.Join(cause, t.recorder.Close())
+}
+
+// follow shows the trace on out until ctx ends, its duration is over or the user quits, and then prints the summary.
+func (t *tracing) follow(ctx context.Context, out io.Writer, live term.LiveOptions) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if t.duration > 0 {
+		defer time.AfterFunc(t.duration, stop).Stop()
+	}
+	live.Notes = t.notes
+	shown := make(chan error, 1)
+	go func() {
+		err := term.Live(ctx, t.summary, out, live)
+		stop()
+		shown <- err
+	}()
+	err := t.Run(ctx, t.recorder)
+	stop()
+	err = errors.Join(err, <-shown, t.recorder.Close(), term.Print(out, t.summary.Report(), term.PrintOptions{}))
+	if dir := t.flags.String("output"); dir != "" && err == nil {
+		t.notes.Printf("recorded in %s; `dmbpf report %s` reads it", dir, dir)
+	}
+	t.Close()
+	return err
+}

@@ -1,0 +1,284 @@
+package calls
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cilium/ebpf/link"
+
+	"github.com/dmbpf/dmbpf/probes"
+	"github.com/dmbpf/dmbpf/probes/follow"
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A process is one program of a traced process, from its exec to its exit or next exec.
+type process struct {
+	id       trace.ProcessID
+	mappings []mapping
+	probed   []*probedLibrary
+	// layers holds what concerns each API, by its index.
+	layers []layer
+	sites  map[uint64]siteID
+	// ended is when it was released, or 0.
+	ended int64
+}
+
+type layer struct {
+	decoder Decoder
+	// gap is the time that the library could run unprobed. It enters the history
+	// unless the first thing seen is that the library finishes its initialisation.
+	gap       trace.Gap
+	inherited bool
+}
+
+// A mapping is a stretch of a process's memory that holds a file's code.
+type mapping struct {
+	start, end, inode uint64
+	bias              uint64
+	// file is nil where it could not be read.
+	file *file
+	// bound is true once the file's probes are in place.
+	bound bool
+}
+
+// A probedLibrary is one plan in one process.
+type probedLibrary struct {
+	file *file
+	*plan
+	bias uint64
+	// steady holds the probes that stay in place.
+	steady attachment
+}
+
+// Scan implements [follow.Watcher].
+func (t *Tracer) Scan(id trace.ProcessID, arrival follow.Arrival) []follow.Mapping {
+	code, err := codeMappings(id.PID())
+	if err != nil && !gone(err) {
+		t.notify("cannot see what pid %d maps, so its calls are not traced: %v", id.PID(), err)
+	}
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if len(code) == 0 || t.closed {
+		return nil
+	}
+	p := t.processes[id]
+	if p == nil {
+		p = &process{id: id, layers: make([]layer, len(t.apis)), sites: map[uint64]siteID{}}
+		t.processes[id] = p
+	}
+	t.remap(p, code)
+	var judged []follow.Mapping
+	for i := range p.mappings {
+		m := &p.mappings[i]
+		if m.file == nil || t.closed {
+			continue
+		}
+		if !m.bound {
+			m.bound = true
+			t.probeFile(p, *m, arrival)
+		}
+		judged = append(judged, follow.Mapping{Start: m.start, End: m.end, Probed: len(m.file.plans) > 0})
+	}
+	return judged
+}
+
+// remap brings the process's mappings up to date. It lets go of the mutex while it reads a new file.
+func (t *Tracer) remap(p *process, code []codeMapping) {
+	var current []mapping
+	for _, c := range code {
+		m := mapping{start: uint64(c.StartAddr), end: uint64(c.EndAddr), inode: c.Inode}
+		if known, ok := p.mappingAt(m.start); ok && known.start == m.start && known.inode == m.inode {
+			m.bias, m.file, m.bound = known.bias, known.file, known.bound
+		} else if m.file = t.fileOf(p, c); m.file != nil && m.file.elf != nil {
+			m.bias, _ = m.file.elf.Bias(m.start, uint64(c.Offset))
+		}
+		if m.file != nil {
+			m.file.users++
+		}
+		current = append(current, m)
+	}
+	t.unmap(p)
+	p.mappings = current
+	clear(p.sites)
+}
+
+func (p *process) mappingAt(address uint64) (mapping, bool) {
+	i, ok := slices.BinarySearchFunc(p.mappings, address, func(m mapping, address uint64) int {
+		switch {
+		case m.end <= address:
+			return -1
+		case m.start > address:
+			return 1
+		}
+		return 0
+	})
+	if !ok {
+		return mapping{}, false
+	}
+	return p.mappings[i], true
+}
+
+func (t *Tracer) fileOf(p *process, c codeMapping) *file {
+	t.mutex.Unlock()
+	key, err := patiently(c.identify, func(fileKey) {})
+	t.mutex.Lock()
+	f := t.files[key]
+	if f == nil && err == nil {
+		t.mutex.Unlock()
+		f, err = patiently(func() (*file, error) { return c.read(t.apis, ReturnProbesAreSafe) }, (*file).close)
+		t.mutex.Lock()
+		if err == nil {
+			t.addFile(f)
+		}
+	}
+	if err != nil && !gone(err) && !errors.Is(err, errNotRegular) {
+		t.notify("cannot read %s of pid %d, so no call into it is traced: %v", c.name(), p.id.PID(), err)
+	}
+	if err != nil {
+		return nil
+	}
+	return f
+}
+
+func (t *Tracer) addFile(f *file) {
+	t.files[f.key] = f
+	for _, plan := range f.plans {
+		if plan.library.Problem != "" {
+			t.notify("%s: %s", f.elf.Path, plan.library.Problem)
+		}
+	}
+}
+
+// maxIdleFiles is how many files stay open that no process maps, for the next process that does.
+const maxIdleFiles = 512
+
+func (t *Tracer) unmap(p *process) {
+	for _, m := range p.mappings {
+		if m.file != nil {
+			t.drop(m.file)
+		}
+	}
+	p.mappings = nil
+}
+
+func (t *Tracer) drop(f *file) {
+	if f.users--; f.users == 0 && len(t.files) > maxIdleFiles {
+		delete(t.files, f.key)
+		f.close()
+	}
+}
+
+func (t *Tracer) probeFile(p *process, m mapping, arrival follow.Arrival) {
+	for _, plan := range m.file.plans {
+		err := t.probePlan(p, m, plan)
+		if err != nil && !gone(err) {
+			t.notify("cannot probe %s in pid %d: %v", m.file.elf.Path, p.id.PID(), err)
+			t.out.Losses = append(t.out.Losses, trace.Loss{Time: probes.Now(), Cause: "a library could not be probed", Count: 1})
+		}
+		if l := &p.layers[plan.api]; arrival.Unheld != 0 && len(plan.placements) > 0 && l.gap.Process == 0 {
+			l.gap = trace.Gap{Process: p.id, Start: arrival.Unheld, End: probes.Now(), Cause: "a library had just been loaded"}
+			l.inherited = arrival.Inherited
+		}
+	}
+}
+
+func (t *Tracer) probePlan(p *process, m mapping, plan *plan) error {
+	i := slices.IndexFunc(p.probed, func(l *probedLibrary) bool { return l.plan == plan })
+	if i >= 0 && p.probed[i].bias == m.bias {
+		return nil // It is another part of a file that is probed already.
+	}
+	program, err := t.program(plan.api)
+	if err != nil {
+		return err
+	}
+	l := &p.layers[plan.api]
+	if l.decoder == nil {
+		l.decoder = t.apis[plan.api].NewDecoder(p.id)
+	}
+	if err := l.decoder.Bind(plan.library, m.bias); err != nil {
+		return fmt.Errorf("describe it to the kernel: %w", err)
+	}
+	if i >= 0 {
+		p.probed[i].bias = m.bias // Probes belong to the file, so they follow it to its new address.
+		return nil
+	}
+	for i := range plan.placements {
+		if plan.placements[i].entry.Value, err = t.number(plan.api, plan.placements[i].row); err != nil {
+			return err
+		}
+	}
+	executable, err := link.OpenExecutable(m.file.elf.DescriptorPath())
+	if err != nil {
+		return err
+	}
+	library := &probedLibrary{file: m.file, plan: plan, bias: m.bias}
+	library.steady = attachment{executable: executable, program: program, pid: p.id.PID(), closing: &t.closing}
+	m.file.users++
+	p.probed = append(p.probed, library)
+	return library.steady.set(library.probes(func(*placement) bool { return true }, 0))
+}
+
+// probes lists the probes of the chosen functions, with flags added to their entries.
+func (l *probedLibrary) probes(chosen func(*placement) bool, flags uint8) []probe {
+	var list []probe
+	for i := range l.placements {
+		if placed := &l.placements[i]; chosen(placed) {
+			entry := placed.entry
+			entry.Flags |= flags
+			if list = append(list, entry); flags&probeTick == 0 {
+				list = append(list, placed.exits...)
+			}
+		}
+	}
+	return list
+}
+
+// Release implements [follow.Watcher].
+func (t *Tracer) Release(id trace.ProcessID) {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if p := t.processes[id]; p != nil {
+		t.release(p)
+	}
+}
+
+func (t *Tracer) release(p *process) {
+	for _, library := range p.probed {
+		library.steady.clear()
+	}
+	p.ended = probes.Now()
+	delete(t.processes, p.id)
+	t.released = append(t.released, p)
+}
+
+func (t *Tracer) releaseAll() {
+	t.closed = true
+	for _, p := range t.processes {
+		t.release(p)
+	}
+}
+
+// finish ends a released process, after its last record.
+func (t *Tracer) finish(p *process) {
+	for i := range p.layers {
+		l := &p.layers[i]
+		if !l.inherited { // A fork's child hardly ever uses its parent's libraries.
+			t.settleGap(l)
+		}
+		if l.decoder != nil {
+			l.decoder.Finish(p.ended, &t.out)
+		}
+	}
+	for _, library := range p.probed {
+		t.drop(library.file)
+	}
+	t.unmap(p)
+}
+
+func (t *Tracer) settleGap(l *layer) {
+	if l.gap.Process != 0 {
+		t.out.Gaps = append(t.out.Gaps, l.gap)
+		l.gap = trace.Gap{}
+	}
+}

@@ -1,0 +1,154 @@
+package calls
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/cilium/ebpf/ringbuf"
+
+	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/probes"
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+const (
+	// pollPeriod is how often the ring is read. The kernel never wakes the tracer.
+	pollPeriod = 20 * time.Millisecond
+	// straggle is how long a thread may be preempted between taking a call's time and recording it.
+	straggle    = int64(50 * time.Millisecond)
+	batchEvents = 4096
+)
+
+var lossCauses = [bpf.CallsLossLOSSES]string{
+	bpf.CallsLossLOSS_RING_FULL:  "ring buffer full",
+	bpf.CallsLossLOSS_MAP_FULL:   "kernel table full",
+	bpf.CallsLossLOSS_UNREADABLE: "the job's memory was unreadable",
+	bpf.CallsLossLOSS_TOO_MANY:   "too many items in one call",
+}
+
+// Run implements [probes.Source].
+func (t *Tracer) Run(ctx context.Context, out trace.Sink) error {
+	r := reader{Tracer: t, sink: out}
+	for r.backlog || probes.SleepToNext(ctx, pollPeriod) {
+		if err := r.drain(); err != nil {
+			return err
+		}
+		r.backlog = r.backlog && ctx.Err() == nil
+	}
+	t.mutex.Lock()
+	t.releaseAll()
+	t.mutex.Unlock()
+	return r.drain()
+}
+
+type reader struct {
+	*Tracer
+	sink   trace.Sink
+	record ringbuf.Record
+	call   Call
+	// backlog is true while the ring fills too fast to sleep.
+	backlog bool
+	spare   trace.Batch
+}
+
+// drain passes on what the ring held when it was called.
+func (r *reader) drain() error {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	started, waiting, finished := probes.Now(), r.ring.AvailableBytes(), len(r.released)
+	r.backlog = waiting > r.ring.BufferSize()/4
+	r.ring.SetDeadline(time.Unix(0, 1))
+	for waiting > 0 {
+		err := r.ring.ReadInto(&r.record)
+		if errors.Is(err, os.ErrDeadlineExceeded) { // It may stem from the last drain.
+			waiting = min(waiting, r.ring.AvailableBytes())
+			continue
+		} else if err != nil {
+			return err
+		}
+		const headerBytes = 8
+		waiting -= headerBytes + len(r.record.RawSample)
+		head := bpf.View[bpf.CallsRecord](r.record.RawSample)
+		r.decode(head)
+		if len(r.out.Events) >= batchEvents {
+			if err := r.flush(int64(head.EndNs) - straggle); err != nil {
+				return err
+			}
+		}
+	}
+	for _, p := range r.released[:finished] {
+		r.finish(p)
+	}
+	r.released = slices.Delete(r.released, 0, finished)
+	return errors.Join(r.countLosses(started), r.flush(started-straggle))
+}
+
+// flush lets go of the mutex while the sink works, so that a slow one delays no probe.
+func (r *reader) flush(until int64) error {
+	r.out.Until = max(r.out.Until, until)
+	r.spare, r.out.Batch = r.out.Batch, r.spare
+	r.out.Until = r.spare.Until
+	r.mutex.Unlock()
+	defer r.mutex.Lock()
+	defer r.spare.Reset()
+	return r.sink.Add(&r.spare)
+}
+
+// processAt finds the program that a process was running at a time.
+func (r *reader) processAt(id trace.ProcessID, time int64) *process {
+	for _, p := range r.released {
+		if p.id == id && time <= p.ended {
+			return p
+		}
+	}
+	return r.processes[id]
+}
+
+func (r *reader) decode(head *bpf.CallsRecord) {
+	p := r.processAt(trace.ProcessID(head.Process), int64(head.EndNs))
+	if p == nil {
+		return // Its probes were still being removed.
+	}
+	kind := bpf.CallsRecordKind(head.Kind)
+	if kind == bpf.CallsRecordKindRECORD_STARTED {
+		for i, api := range r.apis {
+			if uint8(api.Layer()) == head.Layer {
+				p.layers[i].gap = trace.Gap{}
+			}
+		}
+		return
+	}
+	f := &r.functions[head.Function]
+	l := &p.layers[f.api]
+	if l.decoder == nil {
+		return // A vfork's child or a new program ran into the old one's probes.
+	}
+	r.settleGap(l)
+	c := &r.call
+	c.Head, c.Record, c.Row = head, r.record.RawSample, f.Row
+	c.Event = trace.Event{
+		End: int64(head.EndNs), Duration: int64(head.EndNs - head.StartNs), Posted: int64(head.StartNs),
+		Process: p.id, Thread: int32(head.Thread), Result: head.Result, Site: r.siteAt(p, head.ReturnAddress),
+		Op: f.op, Within: trace.OpID(head.Within),
+		Peer: trace.None, Tag: trace.None, Device: trace.None, PeerDevice: trace.None,
+	}
+	if kind == bpf.CallsRecordKindRECORD_UNFINISHED {
+		c.Event.Flags = trace.Unfinished
+	}
+	l.decoder.Decode(c, &r.out)
+}
+
+func (r *reader) countLosses(now int64) error {
+	for cause, reported := range r.losses {
+		if err := r.maps.Losses.Lookup(uint32(cause), &r.losses[cause]); err != nil {
+			return err
+		}
+		if count := r.losses[cause] - reported; count > 0 {
+			r.out.Losses = append(r.out.Losses, trace.Loss{Time: now, Cause: lossCauses[cause], Count: int64(count)})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package calls
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/ringbuf"
+
+	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/probes"
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A Tracer is the source of calls, and the watcher that places their probes.
+type Tracer struct {
+	apis   []API
+	notify probes.Notify
+	shared bpf.Shared
+	maps   bpf.CallsMaps
+	ring   *ringbuf.Reader
+
+	// mutex guards all below, and the decoders.
+	mutex     sync.Mutex
+	programs  []*ebpf.Program
+	functions []function
+	numbers   map[*Row]uint16
+	ops       map[[2]string]trace.OpID
+	files     map[fileKey]*file
+	processes map[trace.ProcessID]*process
+	// released holds the processes whose last records may still be in the ring.
+	released []*process
+	sites    map[trace.Site]siteID
+	losses   [bpf.CallsLossLOSSES]uint64
+	out      Output
+	closing  sync.WaitGroup
+	closed   bool
+}
+
+// A function is a [Row] with its number in the kernel's table.
+type function struct {
+	*Row
+	api int
+	op  trace.OpID
+}
+
+// Open prepares to trace the given APIs in the processes that it is shown.
+func Open(apis []API, shared bpf.Shared, registry Registry, notify probes.Notify) (*Tracer, error) {
+	t := &Tracer{
+		apis: apis, notify: notify, programs: make([]*ebpf.Program, len(apis)),
+		numbers: map[*Row]uint16{}, ops: map[[2]string]trace.OpID{}, files: map[fileKey]*file{},
+		processes: map[trace.ProcessID]*process{}, sites: map[trace.Site]siteID{}, out: Output{Registry: registry},
+	}
+	spec, err := bpf.LoadCalls()
+	if err != nil {
+		return nil, err
+	}
+	if err := shared.Load(spec, &t.maps); err != nil {
+		return nil, err
+	}
+	t.shared = bpf.Shared{PIDLevel: shared.PIDLevel, Maps: map[string]*ebpf.Map{
+		"records": t.maps.Records, "functions": t.maps.Functions, "losses": t.maps.Losses, "window_edge": t.maps.WindowEdge,
+	}}
+	maps.Copy(t.shared.Maps, shared.Maps)
+	if t.ring, err = ringbuf.NewReader(t.maps.Records); err != nil {
+		return nil, errors.Join(err, t.maps.Close())
+	}
+	return t, nil
+}
+
+// program loads an API's program when it is first needed.
+func (t *Tracer) program(api int) (_ *ebpf.Program, err error) {
+	if t.programs[api] == nil {
+		t.programs[api], err = t.apis[api].Load(func(spec *ebpf.CollectionSpec, objects any) error {
+			spec.Programs["on_probe"].AttachType = attachType()
+			return t.shared.Load(spec, objects)
+		})
+	}
+	return t.programs[api], err
+}
+
+// number puts a row into the kernel's table when it is first needed.
+func (t *Tracer) number(api int, row *Row) (uint16, error) {
+	if number, ok := t.numbers[row]; ok {
+		return number, nil
+	}
+	const registerArguments = 6
+	number, op := uint16(len(t.functions)), t.op(t.apis[api].Name(), row.Name)
+	entry := bpf.CallsFunction{
+		Op: uint16(op), Layer: uint8(t.apis[api].Layer()), Shape: row.Shape, Traits: row.Traits, At: row.At,
+		StackArguments: uint8(max(0, row.Arguments-registerArguments)),
+	}
+	if row.EntryOnly {
+		entry.Flags = uint8(bpf.CallsFunctionFlagFUNCTION_ENTRY_ONLY)
+	}
+	if err := t.maps.Functions.Put(uint32(number), entry); err != nil {
+		return 0, fmt.Errorf("add %s to the table of functions: %w", row.Name, err)
+	}
+	t.functions, t.numbers[row] = append(t.functions, function{row, api, op}), number
+	return number, nil
+}
+
+func (t *Tracer) op(api, name string) trace.OpID {
+	id, ok := t.ops[[2]string{api, name}]
+	if !ok {
+		id = trace.OpID(len(t.ops) + 1)
+		t.ops[[2]string{api, name}] = id
+		t.out.Ops = append(t.out.Ops, trace.Op{ID: id, API: api, Name: name})
+	}
+	return id
+}
+
+// FoundLibrary reports whether any process has mapped a library of one of the APIs.
+func (t *Tracer) FoundLibrary() bool {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return len(t.functions) > 0
+}
+
+// Close removes every probe and releases the kernel's objects.
+func (t *Tracer) Close() {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.releaseAll()
+	t.closing.Wait()
+	for _, f := range t.files {
+		f.close()
+	}
+	for i, api := range t.apis {
+		if t.programs[i] != nil {
+			api.Close()
+		}
+	}
+	_ = t.ring.Close()
+	_ = t.maps.Close()
+}

@@ -1,0 +1,106 @@
+package elffile
+
+import (
+	"bytes"
+	"debug/elf"
+	"encoding/binary"
+	"iter"
+	"strings"
+)
+
+// A Symbol is a function or variable that the file defines, or with Address 0 one that it imports.
+type Symbol struct {
+	Address, Size uint64
+	Function      bool
+}
+
+// A symbolTable keeps the raw tables. Most files are searched once for a few
+// names, and the largest hold a million, so nothing is allocated for each.
+type symbolTable struct {
+	parts []symbolSection
+}
+
+type symbolSection struct {
+	entries, names []byte
+}
+
+func (f *File) readSymbols() *symbolTable {
+	table := &symbolTable{}
+	for _, kind := range []elf.SectionType{elf.SHT_DYNSYM, elf.SHT_SYMTAB} {
+		table.parts = append(table.parts, f.readSymbolSection(f.elf.SectionByType(kind)))
+	}
+	return table
+}
+
+// readSymbolSection takes a table that cannot be read as empty.
+func (f *File) readSymbolSection(section *elf.Section) symbolSection {
+	if section == nil || int(section.Link) >= len(f.elf.Sections) {
+		return symbolSection{}
+	}
+	entries, _ := f.table(section)
+	names, _ := f.table(f.elf.Sections[section.Link])
+	return symbolSection{entries, names}
+}
+
+func (s symbolSection) count() int { return len(s.entries) / elf.Sym64Size }
+
+// at returns a symbol, and the string table from the start of its name on.
+func (s symbolSection) at(index int) (Symbol, []byte) {
+	entry := s.entries[index*elf.Sym64Size:][:elf.Sym64Size]
+	name := s.names[min(int(binary.LittleEndian.Uint32(entry)), len(s.names)):]
+	if elf.SectionIndex(binary.LittleEndian.Uint16(entry[6:])) == elf.SHN_UNDEF {
+		return Symbol{}, name
+	}
+	return Symbol{
+		Address:  binary.LittleEndian.Uint64(entry[8:]),
+		Size:     binary.LittleEndian.Uint64(entry[16:]),
+		Function: elf.ST_TYPE(entry[4]) == elf.STT_FUNC,
+	}, name
+}
+
+const maxNameBytes = 4096
+
+// nameOf cuts a name at its end, or at the version that follows it.
+func nameOf(names []byte) string {
+	name, _, _ := bytes.Cut(names[:min(len(names), maxNameBytes)], []byte{0})
+	unversioned, _, _ := strings.Cut(string(name), "@")
+	return unversioned
+}
+
+func (t *symbolTable) all() iter.Seq2[Symbol, []byte] {
+	return func(yield func(Symbol, []byte) bool) {
+		for _, part := range t.parts {
+			for i := range part.count() {
+				if !yield(part.at(i)) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Symbols returns the symbols whose names begin with one of the prefixes.
+func (f *File) Symbols(prefixes ...string) map[string]Symbol {
+	found := map[string]Symbol{}
+	for symbol, names := range f.symbols().all() {
+		for _, prefix := range prefixes {
+			if len(names) < len(prefix) || string(names[:len(prefix)]) != prefix {
+				continue
+			}
+			if name := nameOf(names); found[name].Address == 0 {
+				found[name] = symbol
+			}
+		}
+	}
+	return found
+}
+
+// FunctionName returns the name of the function around address, or "".
+func (f *File) FunctionName(address uint64) string {
+	for symbol, names := range f.symbols().all() {
+		if symbol.Function && address >= symbol.Address && address-symbol.Address < symbol.Size {
+			return nameOf(names)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,186 @@
+// Package follow keeps track of the traced processes: it finds their
+// descendants, learns their ranks, and tells a [Watcher] when they map new code.
+package follow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+	"github.com/cilium/ebpf/ringbuf"
+
+	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/probes"
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A Watcher probes the code that processes map. Only one goroutine calls it.
+type Watcher interface {
+	// Scan probes what the process maps now, and returns the mappings that it has judged.
+	Scan(process trace.ProcessID, arrival Arrival) []Mapping
+	// Release lets go of a process that has exited or replaced its program.
+	Release(process trace.ProcessID)
+}
+
+// An Arrival says how long newly found code may have run unprobed.
+type Arrival struct {
+	// Unheld is when it could first run, or 0 if it has not run since tracing began.
+	Unheld int64
+	// Inherited is true for code that came with a fork.
+	Inherited bool
+}
+
+// A Mapping is a stretch of a process's memory that holds a file's code.
+type Mapping struct {
+	Start, End uint64
+	// Probed is true where the file has anything of interest.
+	Probed bool
+}
+
+// heartbeat is how often a quiet follower lets the history advance.
+const heartbeat = 100 * time.Millisecond
+
+// A Follower is the source of the history's processes.
+type Follower struct {
+	objects bpf.FollowObjects
+	shared  bpf.Shared
+	links   []link.Link
+	changes *ringbuf.Reader
+	guard   *guard
+	notify  probes.Notify
+	watcher Watcher
+
+	// probedFiles holds the files of interest that have been mapped so far.
+	probedFiles map[bpf.FollowFileKey]bool
+	reported    uint64
+	batch       trace.Batch
+
+	mutex     sync.Mutex
+	processes map[trace.ProcessID]*process
+	// exited holds the processes whose last calls may still be in a ring.
+	exited   []trace.ProcessID
+	live     int
+	finished chan struct{}
+	finish   func()
+}
+
+// Open starts following, as yet no process.
+func Open(notify probes.Notify) (_ *Follower, err error) {
+	f := &Follower{
+		notify: notify, probedFiles: map[bpf.FollowFileKey]bool{},
+		processes: map[trace.ProcessID]*process{}, finished: make(chan struct{}),
+	}
+	f.finish = sync.OnceFunc(func() { close(f.finished) })
+	defer func() {
+		if err != nil {
+			f.Close()
+		}
+	}()
+	if f.shared.PIDLevel, err = pidLevel(); err != nil {
+		return nil, err
+	}
+	spec, err := bpf.LoadFollow()
+	if err != nil {
+		return nil, err
+	}
+	if err := f.shared.Load(spec, &f.objects); err != nil {
+		return nil, err
+	}
+	f.shared.Maps = map[string]*ebpf.Map{"traced": f.objects.Traced, "threads": f.objects.Threads}
+	if f.changes, err = ringbuf.NewReader(f.objects.Changes); err != nil {
+		return nil, err
+	}
+	for name, program := range map[string]*ebpf.Program{
+		"sched_process_fork": f.objects.OnFork, "sched_process_exec": f.objects.OnExec,
+		"sched_process_exit": f.objects.OnExit, "sys_exit": f.objects.OnSyscallExit,
+	} {
+		attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: name, Program: program})
+		if err != nil {
+			return nil, fmt.Errorf("attach to tracepoint %s: %w", name, err)
+		}
+		f.links = append(f.links, attached)
+	}
+	return f, nil
+}
+
+// Shared returns what other BPF objects need to know the traced processes.
+func (f *Follower) Shared() bpf.Shared { return f.shared }
+
+// Watch sets the watcher. Call it before any process is followed.
+func (f *Follower) Watch(watcher Watcher) { f.watcher = watcher }
+
+// Finished is closed once every followed process has exited.
+func (f *Follower) Finished() <-chan struct{} { return f.finished }
+
+// FollowChildren follows every process that the tracer starts from now on. Each
+// is stopped for a moment when it maps new code, so that none of its calls is missed.
+func (f *Follower) FollowChildren() (err error) {
+	if f.watcher != nil {
+		if f.guard, err = startGuard(f.objects.Held); err != nil {
+			return err
+		}
+	}
+	return f.objects.LauncherPid.Set(uint32(os.Getpid()))
+}
+
+// IgnoreNewChildren ends what [Follower.FollowChildren] began, for the tracer's own helpers.
+func (f *Follower) IgnoreNewChildren() error { return f.objects.LauncherPid.Set(uint32(0)) }
+
+// Run implements [probes.Source].
+func (f *Follower) Run(ctx context.Context, out trace.Sink) error {
+	defer f.guard.stop()
+	defer context.AfterFunc(ctx, func() { _ = f.changes.Flush() })() // At worst the heartbeat ends the wait.
+	var record ringbuf.Record
+	for {
+		last := ctx.Err() != nil
+		f.changes.SetDeadline(time.Now().Add(heartbeat - time.Duration(probes.Now())%heartbeat))
+		if last {
+			f.changes.SetDeadline(time.Now())
+		}
+		err := f.changes.ReadInto(&record)
+		quiet := errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, ringbuf.ErrFlushed)
+		if err == nil {
+			f.apply(bpf.View[bpf.FollowChange](record.RawSample))
+		} else if !quiet {
+			return err
+		}
+		if err := f.flush(out); err != nil || last && quiet {
+			return err
+		}
+	}
+}
+
+func (f *Follower) flush(out trace.Sink) error {
+	f.batch.Until = probes.Now()
+	var lost uint64
+	if err := f.objects.LostChanges.Get(&lost); err != nil {
+		return err
+	}
+	if lost > f.reported {
+		loss := trace.Loss{Time: f.batch.Until, Cause: "processes changed too fast", Count: int64(lost - f.reported)}
+		f.batch.Losses, f.reported = append(f.batch.Losses, loss), lost
+		f.resynchronize()
+	}
+	f.forgetExited(f.batch.Until)
+	defer f.batch.Reset()
+	return out.Add(&f.batch)
+}
+
+// Close releases the kernel's objects, once the sources that share them have ended.
+func (f *Follower) Close() {
+	f.guard.stop()
+	var closing sync.WaitGroup
+	for _, attached := range f.links {
+		closing.Go(func() { _ = attached.Close() })
+	}
+	closing.Wait()
+	if f.changes != nil {
+		_ = f.changes.Close()
+	}
+	_ = f.objects.Close()
+}

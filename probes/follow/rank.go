@@ -1,0 +1,86 @@
+package follow
+
+import (
+	"hash/fnv"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A launcher tells each process its rank, and most also name the job, through the environment.
+type launcher struct {
+	rank string
+	job  []string
+}
+
+// launchers lists the innermost first: torchrun runs under mpirun or srun, and mpirun under Slurm.
+var launchers = []launcher{
+	{"RANK", []string{"MASTER_ADDR", "MASTER_PORT"}},
+	{"OMPI_COMM_WORLD_RANK", []string{"PMIX_NAMESPACE"}},
+	{"PMIX_RANK", []string{"PMIX_NAMESPACE"}},
+	{"PMI_RANK", []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+	{"PALS_RANKID", []string{"PALS_APID"}},
+	{"FLUX_TASK_RANK", []string{"FLUX_JOB_ID"}},
+	{"SLURM_PROCID", []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+}
+
+const maxWrappers = 16
+
+// placeInJob reads a process's rank and job from its environment. They are labels and grant nothing.
+// It returns false where the environment cannot be read any more.
+func placeInJob(pid int) (rank int32, world uint64, ok bool) {
+	environment := environmentOf(pid)
+	for _, l := range launchers {
+		number, err := strconv.ParseUint(environment[l.rank], 10, 31)
+		if err != nil {
+			continue
+		}
+		if world = l.jobNamedIn(environment); world == 0 {
+			world = l.processAbove(pid)
+		}
+		return int32(number), world, true
+	}
+	return trace.None, 0, len(environment) > 0
+}
+
+func environmentOf(pid int) map[string]string {
+	environment := map[string]string{}
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return nil
+	}
+	entries, _ := proc.Environ()
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		environment[name] = value
+	}
+	return environment
+}
+
+func (l launcher) jobNamedIn(environment map[string]string) uint64 {
+	hash := fnv.New64a()
+	for _, name := range l.job {
+		if environment[name] == "" {
+			return 0
+		}
+		hash.Write([]byte(environment[name] + "\x00"))
+	}
+	return hash.Sum64()
+}
+
+// processAbove returns the identity of the nearest ancestor that has no rank, which is the launcher.
+func (l launcher) processAbove(pid int) uint64 {
+	stat, err := statOf(pid)
+	for range maxWrappers {
+		if err != nil {
+			return 0
+		}
+		if stat, err = statOf(stat.PPID); err == nil && environmentOf(stat.PID)[l.rank] == "" {
+			break
+		}
+	}
+	return uint64(IDOf(stat))
+}

@@ -1,0 +1,172 @@
+package mpi
+
+import (
+	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/probes/calls"
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// An operation is a transfer as a call described it, kept until its request completes.
+type operation struct {
+	row  *detail
+	comm *comm
+	// posted is when it was last begun, and defined when it was described.
+	posted, defined int64
+	bytes           int64
+	// peer is a world rank, and source one of the communicator.
+	peer, tag, source, receiveTag int32
+	thread                        int32
+	site                          trace.SiteID
+	op                            trace.OpID
+	// A persistent operation is idle between its completion and its next start.
+	persistent, started bool
+	sampled             bool
+}
+
+func (op *operation) active() bool { return !op.persistent || op.started }
+
+func (op *operation) awaitsMessage() bool {
+	return op.row.receives && op.row.role != trace.Put && op.source != trace.None
+}
+
+// asked returns the world rank and the tag that a receive asks for.
+func (op *operation) asked() (peer, tag int32) {
+	if op.receiveTag < 0 {
+		return op.comm.worldRank(op.source), trace.Any
+	}
+	return op.comm.worldRank(op.source), op.receiveTag
+}
+
+// sending fills in the side that sends, contributes, or accesses a window or file.
+func (op *operation) sending(event trace.Event, async bool) trace.Event {
+	event.Role, event.Bytes, event.Peer, event.Tag = op.row.role, op.bytes, op.peer, op.tag
+	if async {
+		event.Flags |= trace.Async
+	} else if op.row.synchronizing && (op.bytes != 0 || op.row.forms&large == 0) {
+		event.Flags |= trace.Synchronizing
+	}
+	return event
+}
+
+func (op *operation) posting(event trace.Event) trace.Event {
+	event.Flags |= trace.Async
+	event.Peer, event.Tag = op.asked()
+	if op.awaitsMessage() && !op.row.matched { // A matched probe has announced its receive already.
+		event.Role = trace.PostReceive
+	}
+	return event
+}
+
+// arrival fills in what a receive got. What the status does not tell stays unknown.
+func (op *operation) arrival(event trace.Event, status bpf.MPIStatus) trace.Event {
+	event.Role, event.Posted = trace.Receive, op.posted
+	event.Peer, event.Tag = op.asked()
+	fits := status.Source >= 0 && status.Tag >= 0 &&
+		(op.source == trace.Any || op.source == status.Source) && (op.receiveTag < 0 || op.receiveTag == status.Tag)
+	switch {
+	case op.source == trace.None:
+		event.Tag = trace.None
+	case status.Bytes >= 0 && fits:
+		event.Bytes, event.Peer, event.Tag = status.Bytes, op.comm.worldRank(status.Source), status.Tag
+	default:
+		event.Bytes = trace.Unknown
+		if event.Peer == trace.Any {
+			event.Peer = trace.Unknown
+		}
+		if event.Tag == trace.Any {
+			event.Tag = trace.Unknown
+		}
+	}
+	return event
+}
+
+// abandon reports a receive whose completion was not seen, as when its request was freed.
+func (op *operation) abandon(now int64, process trace.ProcessID, out *calls.Output) {
+	if !op.active() || op.sampled || !op.awaitsMessage() && op.row.role != trace.FileRead {
+		return
+	}
+	out.Events = append(out.Events, trace.Event{
+		End: now, Posted: op.posted, Bytes: trace.Unknown, Process: process, Comm: op.comm.identity(), Thread: op.thread,
+		Peer: trace.Unknown, Tag: trace.Unknown, Site: op.site, Op: op.op, Flags: trace.Part,
+		Device: trace.None, PeerDevice: trace.None, Role: trace.Complete,
+	})
+}
+
+// maxRequests bounds the open requests of a process; handles are reused, so only a leak gets there.
+const maxRequests = 1 << 20
+
+func (d *decoder) track(request uint64, op operation, call *trace.Event, out *calls.Output) {
+	previous, reused := d.requests[request]
+	if reused {
+		previous.abandon(call.End, d.process, out)
+	}
+	if reused || len(d.requests) < maxRequests {
+		d.requests[request] = op
+	} else {
+		op.abandon(call.End, d.process, out)
+	}
+}
+
+// doubts reports whether an operation may have ended unseen, and its handle been given to another.
+func (d *decoder) doubts(op operation) bool {
+	return op.posted < min(d.missedPosts, d.missedCompletions) || op.persistent && op.defined < d.missedDefinitions
+}
+
+func (d *decoder) decodeRequest(call *calls.Call, record *bpf.MPIMpiRequest, out *calls.Output) {
+	event := call.Event
+	event.Flags |= trace.Part
+	op, known := d.requests[record.Request]
+	if detailOf(call.Row).shape == start {
+		event.Posted += d.started[call.Head.Thread] // Each request of one call gets a time of its own.
+		d.started[call.Head.Thread]++
+		if !known || !op.persistent || op.defined < d.missedDefinitions {
+			event.Bytes, event.Peer, event.Tag = trace.Unknown, trace.Unknown, trace.Unknown
+			out.Events = append(out.Events, event)
+			return
+		}
+		op.abandon(event.End, d.process, out)
+		op.started, op.sampled, op.posted, op.op, op.site = true, call.Sampled, event.Posted, event.Op, event.Site
+		d.requests[record.Request] = op
+		if event.Comm = op.comm.identity(); op.row.sends {
+			out.Events = append(out.Events, op.sending(event, true))
+		} else {
+			out.Events = append(out.Events, op.posting(event))
+		}
+		return
+	}
+	if !known || !op.active() {
+		return // It was begun before tracing, so it belongs to no call of the history.
+	}
+	if d.doubts(op) {
+		op.abandon(event.End, d.process, out)
+	} else {
+		out.Events = append(out.Events, op.completion(event, record))
+	}
+	if op.started = false; op.persistent {
+		d.requests[record.Request] = op
+	} else {
+		delete(d.requests, record.Request)
+	}
+}
+
+// completion turns a row of the wait or test into the end of the operation.
+func (op *operation) completion(event trace.Event, record *bpf.MPIMpiRequest) trace.Event {
+	status := record.Status
+	event.Within, event.Op, event.Site, event.Comm = event.Op, op.op, op.site, op.comm.identity()
+	event.Role, event.Posted = trace.Complete, op.posted
+	switch {
+	case status.Bytes >= 0 && op.awaitsMessage() && (status.Cancelled != 0 || event.Result != 0 && status.Error != 0):
+	case op.awaitsMessage():
+		if op.row.sends && record.Head.Notes&uint16(bpf.MPIMpiNoteNOTE_OWN_STATUS) == 0 {
+			status.Bytes = trace.Unknown // MPI_Isendrecv's request is not the receive's own.
+		}
+		return op.arrival(event, status)
+	case op.row.role == trace.FileRead:
+		event.Role, event.Bytes = trace.FileRead, status.Bytes
+		if record.Head.Notes&uint16(bpf.MPIMpiNoteNOTE_OWN_STATUS) == 0 {
+			event.Bytes = op.bytes
+			event.Flags |= trace.Inferred
+		}
+	}
+	return event
+}
