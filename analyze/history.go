@@ -22,6 +22,8 @@ type history struct {
 
 	// start and now bound what the history has told of so far.
 	start, now int64
+	// origin is what times in the report count from, or 0.
+	origin int64
 	missing
 }
 

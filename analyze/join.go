@@ -32,6 +32,7 @@ func Summarize(recordings []Named, selection Selection) (*Summary, error) {
 		selection.To += origin.Start
 	}
 	summary := NewSummaryOf(selection)
+	summary.CountFrom(origin.Start)
 	// A replay cannot stop at To: a later call may have begun before it, and a later loss may lie before it.
 	if len(recordings) == 1 {
 		return summary, recordings[0].ReplayRange(selection.From, math.MaxInt64, summary)

@@ -13,8 +13,11 @@ type Pulse struct {
 	Ranks    []Rated[Rank]
 	Ops      []Rated[OpTotal]
 	Pairs    []Rated[Pair]
+	Flows    []FlowRate
 	// Calls is the rate of all ranks' calls together.
 	Calls Rated[Tally]
+	// Sockets is the rate of all flows together.
+	Sockets SocketRate
 }
 
 // Rated is a row with its rates.
@@ -33,13 +36,14 @@ const trendLength = 60
 
 // A Monitor follows a summary that is still growing. It is for one goroutine.
 type Monitor struct {
-	summary  *Summary
-	last     *Pulse
-	movement trends[Kind]
-	ranks    trends[trace.ProcessID]
-	ops      trends[Function]
-	pairs    trends[Route]
-	calls    trends[struct{}]
+	summary        *Summary
+	last           *Pulse
+	movement       trends[Kind]
+	ranks          trends[trace.ProcessID]
+	ops            trends[Function]
+	pairs          trends[Route]
+	calls          trends[struct{}]
+	sent, received trends[flowKey]
 }
 
 // NewMonitor measures its first rates from the start of the history.
@@ -64,7 +68,28 @@ func (m *Monitor) Pulse() *Pulse {
 		Pairs: rate(&m.pairs, r.Pairs, elapsed, 1, func(p *Pair) (Route, int64, int64) { return p.Route, p.Messages, p.Bytes }),
 		Calls: rate(&m.calls, []Tally{r.Total}, elapsed, trendLength, func(t *Tally) (struct{}, int64, int64) { return struct{}{}, t.Count, t.Bytes })[0],
 	}
+	m.last.Flows, m.last.Sockets = m.flowRates(r.Flows, elapsed)
 	return m.last
+}
+
+// A FlowRate is a flow with the bytes that it moved in each second.
+type FlowRate struct {
+	Flow
+	SocketRate
+}
+
+// A SocketRate is in bytes a second.
+type SocketRate struct{ Sent, Received float64 }
+
+func (m *Monitor) flowRates(flows []Flow, elapsed float64) (rates []FlowRate, all SocketRate) {
+	sent := rate(&m.sent, flows, elapsed, 1, func(f *Flow) (flowKey, int64, int64) { return f.key, 0, f.SentBytes })
+	received := rate(&m.received, flows, elapsed, 1, func(f *Flow) (flowKey, int64, int64) { return f.key, 0, f.ReceivedBytes })
+	for i, flow := range flows {
+		rates = append(rates, FlowRate{flow, SocketRate{sent[i].Bytes, received[i].Bytes}})
+		all.Sent += sent[i].Bytes
+		all.Received += received[i].Bytes
+	}
+	return rates, all
 }
 
 // trends remembers the rows of one table from pulse to pulse.

@@ -23,19 +23,23 @@ type Report struct {
 	Calls []Call `json:"calls"`
 	Pairs []Pair `json:"pairs"`
 	// Unpaired holds the sends that no row of Pairs could take.
-	Unpaired Tally      `json:"unpaired"`
-	Flows    []struct{} `json:"flows"`
-	Findings []Finding  `json:"findings"`
+	Unpaired Tally     `json:"unpaired"`
+	Flows    []Flow    `json:"flows"`
+	Findings []Finding `json:"findings"`
 
-	Ranks       []Rank       `json:"ranks"`
-	Ops         []OpTotal    `json:"ops"`
-	Movement    []Movement   `json:"movement"`
-	Collectives []Collective `json:"collectives"`
-	GPU         []GPUTotal   `json:"gpu"`
-	Regions     []Region     `json:"regions"`
-	Sites       []Site       `json:"sites"`
-	Losses      []Loss       `json:"losses"`
-	Gaps        []Gap        `json:"gaps"`
+	Ranks       []Rank         `json:"ranks"`
+	Ops         []OpTotal      `json:"ops"`
+	Movement    []Movement     `json:"movement"`
+	Collectives []Collective   `json:"collectives"`
+	GPU         []GPUTotal     `json:"gpu"`
+	Regions     []Region       `json:"regions"`
+	Sites       []Site         `json:"sites"`
+	SocketCalls []SocketCall   `json:"socket_calls"`
+	Hardware    []Meter        `json:"hardware"`
+	Energy      []RegionEnergy `json:"energy"`
+	Topology    Topology       `json:"topology"`
+	Losses      []Loss         `json:"losses"`
+	Gaps        []Gap          `json:"gaps"`
 }
 
 // A Finding is something wrong with the job, and the time that it cost.

@@ -36,6 +36,8 @@ func newTables() []table {
 		&collectiveTable{places: map[trace.CommID]uint32{}},
 		&gpuTable{},
 		&regionTable{},
+		&flowTable{flows: map[flowKey]*flowCounter{}},
+		newHardwareTable(),
 		&lossTable{},
 	}
 }
@@ -62,6 +64,14 @@ func NewSummaryOf(selection Selection) *Summary {
 	s := &Summary{history: newHistory(selection), tables: newTables(), began: make(chan struct{})}
 	s.begin = sync.OnceFunc(func() { close(s.began) })
 	return s
+}
+
+// CountFrom sets the moment from which the report's times count: the start of the recording.
+// Without it, they count from the start of the history.
+func (s *Summary) CountFrom(origin int64) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.history.origin = origin
 }
 
 // Began is closed once the history has an event.
@@ -99,7 +109,7 @@ func (s *Summary) Report() *Report {
 	start, end := v.selection.clip(v.start, v.now)
 	r := &Report{
 		Format: reportFormat, Seconds: seconds(end - start), Processes: len(v.selected),
-		Flows: []struct{}{}, Findings: []Finding{},
+		Findings: []Finding{},
 	}
 	for _, t := range s.tables {
 		t.report(v, r)

@@ -83,7 +83,7 @@ func pulses(ctx context.Context, summary *analyze.Summary) iter.Seq[*analyze.Pul
 			case <-time.After(wait):
 			}
 			pulse := monitor.Pulse()
-			rows := len(pulse.Report.Calls) + len(pulse.Report.Pairs)
+			rows := len(pulse.Report.Calls) + len(pulse.Report.Pairs) + len(pulse.Report.Flows)
 			wait = min(max(pulseInterval, time.Duration(rows)*rowInterval), longestInterval)
 			if !yield(pulse) {
 				return
@@ -101,7 +101,7 @@ func writeLines(ctx context.Context, summary *analyze.Summary, out io.Writer) er
 	start, advised := time.Now(), false
 	for pulse := range pulses(ctx, summary) {
 		line := pulseLine(pulse)
-		if len(pulse.Ops) == 0 {
+		if len(pulse.Ops)+len(pulse.Flows) == 0 {
 			if advised || time.Since(start) < quietNotice {
 				continue
 			}
@@ -121,6 +121,8 @@ func pulseLine(p *analyze.Pulse) string {
 			parts = append(parts, kindName(m.Row)+" "+mark(m.Row.OfBytes(), m.Bytes, size)+"/s")
 		}
 	}
+	parts = append(parts, socketParts(p)...)
+	parts = append(parts, hardwareParts(p)...)
 	if missing := missingLine(p.Report); missing != "" {
 		parts = append(parts, missing)
 	}

@@ -21,7 +21,11 @@ var sections = []func(*page, *analyze.Report){
 	printPairs,
 	printCollectives,
 	printGPU,
+	printFlows,
+	printHardware,
+	printPeaks,
 	printRegions,
+	printEnergy,
 	printSites,
 	printLosses,
 }

@@ -18,6 +18,9 @@ func newPanes() []pane {
 		movementPane(),
 		callsPane(),
 		pairsPane(),
+		hardwarePane(),
+		flowsPane(),
+		energyPane(),
 	}
 }
 
