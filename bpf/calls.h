@@ -5,11 +5,17 @@
 #include "records.h"
 
 // Runs at the entry of a call that is not inside another of its layer.
-static __always_inline void decode_entry(struct call *call, const struct function *function,
-                                         struct record *record);
+static __always_inline void decode_entry(struct call *call, const struct function *function);
 // Runs at the exit, or for FUNCTION_ENTRY_ONLY at every entry, and emits the call's records.
-static __always_inline void decode_exit(struct call *call, const struct function *function,
-                                        struct record *record);
+static __always_inline void decode_exit(struct call *call, const struct function *function);
+
+// Clears the call's body, and returns it with its head as a type that starts with a struct record.
+#define BEGIN_RECORD(call, type)                                                              \
+  ({                                                                                          \
+    _Static_assert(sizeof(type) <= sizeof(struct record) + MAX_RECORD_BODY, "too large");     \
+    __builtin_memset((__u64 *)(call)->body, 0, sizeof(type) - sizeof(struct record));         \
+    (type *)&(call)->head;                                                                    \
+  })
 
 #define REGISTER_ARGUMENTS 6
 #define ALWAYS 16
@@ -98,31 +104,17 @@ static __always_inline bool missed_window(const struct call *call) {
   if (!(call->flags & PROBE_WINDOWED)) return false;
   __u32 key = 0;
   __u64 *edge = bpf_map_lookup_elem(&window_edge, &key);
-  return edge && call->start_ns < *edge;
+  return edge && call->head.start_ns < *edge;
 }
 
 // Whether a call that has not been seen to end is still under way, given that the thread's stack is at frame.
 static __always_inline bool encloses(const struct call *call, __u64 frame) {
   if (!call->frame || call->frame < frame || call->flags & PROBE_REPORTED || missed_window(call)) return false;
-  return call->flags & PROBE_RETURN || read_word(call->frame) == call->return_address;
+  return call->flags & PROBE_RETURN || read_word(call->frame) == call->head.return_address;
 }
 
-static __always_inline void describe(struct record *record, const struct thread *thread, const struct call *call,
-                                     __u8 layer) {
-  record->start_ns = record->end_ns = call->start_ns;
-  record->process = thread->process;
-  record->return_address = call->return_address;
-  record->thread = current_thread_id();
-  record->function = call->function;
-  record->layer = layer;
-  if (layer > LAYER_MPI && encloses(&thread->calls[LAYER_MPI], call->frame))
-    record->within = thread->calls[LAYER_MPI].op;
-  if (layer > LAYER_NCCL && encloses(&thread->calls[LAYER_NCCL], call->frame))
-    record->within = thread->calls[LAYER_NCCL].op;
-}
-
-static __always_inline bool capture(struct call *call, struct pt_regs *context, struct probe probe,
-                                    const struct function *function, __u64 frame) {
+static __always_inline bool capture(struct call *call, const struct thread *thread, struct pt_regs *context,
+                                    struct probe probe, const struct function *function, __u64 frame) {
   call->args[0] = context->di;
   call->args[1] = context->si;
   call->args[2] = context->dx;
@@ -134,37 +126,52 @@ static __always_inline bool capture(struct call *call, struct pt_regs *context, 
     count_loss(LOSS_UNREADABLE, 1);
     return false;
   }
-  call->return_address = call->args[5];
+  struct record *head = &call->head;
+  head->return_address = call->args[5];
   call->args[5] = context->r9;
   call->frame = frame;
-  call->function = probe.value;
   call->op = function->op;
   call->flags = probe.flags;
   call->generation = probe.condition;
-  call->start_ns = bpf_ktime_get_ns();
+
+  head->process = thread->process;
+  head->thread = current_thread_id();
+  head->function = probe.value;
+  head->layer = probe.layer;
+  head->kind = RECORD_CALL;
+  head->result = head->within = head->notes = 0;
+  if (probe.layer > LAYER_MPI && encloses(&thread->calls[LAYER_MPI], frame)) head->within = thread->calls[LAYER_MPI].op;
+  if (probe.layer > LAYER_NCCL && encloses(&thread->calls[LAYER_NCCL], frame))
+    head->within = thread->calls[LAYER_NCCL].op;
+  head->start_ns = head->end_ns = bpf_ktime_get_ns();
   return true;
+}
+
+static __always_inline void emit_head(struct call *call, __u8 kind) {
+  call->head.kind = kind;
+  emit(&call->head, sizeof(call->head));
 }
 
 // Whether an entry belongs to the call that is under way: the library calls itself, jumps
 // from one traced function to another, or two links see the same call.
 static __always_inline bool is_part_of(const struct call *call, struct probe probe, __u64 frame) {
   if (!encloses(call, frame)) return false;
-  return frame < call->frame || probe.value != call->function || probe.condition != call->generation;
+  return frame < call->frame || probe.value != call->head.function || probe.condition != call->generation;
 }
 
 static __always_inline void enter_only(struct pt_regs *context, struct thread *thread, struct probe probe,
-                                       const struct function *function, __u64 frame, struct record *record) {
+                                       const struct function *function, __u64 frame) {
   struct call *call = &thread->instant;
-  if (call->frame == frame && call->function == probe.value && call->generation != probe.condition &&
-      bpf_ktime_get_ns() - call->start_ns < SAME_TRAP_NS) {
+  if (call->frame == frame && call->head.function == probe.value && call->generation != probe.condition &&
+      bpf_ktime_get_ns() - call->head.start_ns < SAME_TRAP_NS) {
     call->frame = 0;
     return;
   }
-  if (!capture(call, context, probe, function, frame) || missed_window(call)) return;
-  describe(record, thread, call, probe.layer);
-  if (!(probe.flags & PROBE_TICK)) return decode_exit(call, function, record);
-  record->kind = RECORD_TICK;
-  if (!encloses(&thread->calls[probe.layer], frame)) emit(record, sizeof(*record));
+  if (!capture(call, thread, context, probe, function, frame) || missed_window(call)) return;
+  if (!(probe.flags & PROBE_TICK))
+    decode_exit(call, function);
+  else if (!encloses(&thread->calls[probe.layer], frame))
+    emit_head(call, RECORD_TICK);
 }
 
 static __always_inline void enter(struct pt_regs *context, struct probe probe, __u64 frame) {
@@ -172,46 +179,38 @@ static __always_inline void enter(struct pt_regs *context, struct probe probe, _
   const struct function *function = bpf_map_lookup_elem(&functions, &row);
   struct thread *thread = current_thread(true);
   if (!function || !thread) return;
-  struct record record = {};
   if (function->flags & FUNCTION_ENTRY_ONLY || probe.flags & PROBE_TICK)
-    return enter_only(context, thread, probe, function, frame, &record);
+    return enter_only(context, thread, probe, function, frame);
 
   struct call *call = &thread->calls[probe.layer];
   if (call->frame) {
     if (is_part_of(call, probe, frame)) return;
-    if (!(call->flags & (PROBE_WINDOWED | PROBE_REPORTED))) {
-      describe(&record, thread, call, probe.layer);
-      record.kind = RECORD_UNFINISHED;
-      emit(&record, sizeof(record));
-      record = (struct record){};
-    }
+    if (!(call->flags & (PROBE_WINDOWED | PROBE_REPORTED))) emit_head(call, RECORD_UNFINISHED);
     call->frame = 0;
   }
-  if (!capture(call, context, probe, function, frame)) return;
-  describe(&record, thread, call, probe.layer);
-  decode_entry(call, function, &record);
+  if (capture(call, thread, context, probe, function, frame)) decode_entry(call, function);
+}
+
+// The entry of the initialisation may have come before the probes, so this needs no call.
+static __noinline void report_start(__u8 layer) {
+  struct record started = {
+      .end_ns = bpf_ktime_get_ns(), .process = current_process(), .kind = RECORD_STARTED, .layer = layer};
+  emit(&started, sizeof(started));
 }
 
 static __always_inline void leave(struct pt_regs *context, struct probe probe, __u64 frame) {
   if (!condition_holds(probe.condition, context->flags)) return;
-  __u64 now = bpf_ktime_get_ns();
-  struct record record = {};
-  if (probe.flags & PROBE_STARTS) {
-    record = (struct record){.end_ns = now, .process = current_process(), .kind = RECORD_STARTED, .layer = probe.layer};
-    emit(&record, sizeof(record));
-    record.kind = RECORD_CALL;
-  }
+  if (probe.flags & PROBE_STARTS) report_start(probe.layer);
   struct thread *thread = current_thread(false);
   if (!thread) return;
   struct call *call = &thread->calls[probe.layer];
   if (call->frame != frame) return;
-  __u32 row = call->function;
+  __u32 row = call->head.function;
   const struct function *function = bpf_map_lookup_elem(&functions, &row);
   if (function && !missed_window(call)) {
-    describe(&record, thread, call, probe.layer);
-    record.end_ns = now;
-    record.result = result_at(context, probe, frame);
-    decode_exit(call, function, &record);
+    call->head.end_ns = bpf_ktime_get_ns();
+    call->head.result = result_at(context, probe, frame);
+    decode_exit(call, function);
   }
   call->frame = 0;
 }

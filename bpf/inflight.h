@@ -8,21 +8,39 @@ enum layer { LAYER_MPI, LAYER_NCCL, LAYER_CUDA, LAYERS };
 
 #define MAX_ARGS 16
 
+// The start of every record.
+struct record {
+  __u64 start_ns;
+  __u64 end_ns;
+  __u64 process;
+  __u64 return_address;
+  __u32 thread;
+  __s32 result;
+  __u16 function;
+  // The op of the call around this one, in an earlier layer.
+  __u16 within;
+  __u8 kind;
+  __u8 layer;
+  // The API's own flags.
+  __u16 notes;
+};
+
+#define MAX_RECORD_BODY 208
+
 struct call {
   // The stack pointer at entry, or 0 when the thread is in no call of this layer.
   __u64 frame;
-  __u64 start_ns;
-  __u64 return_address;
   __u64 args[MAX_ARGS];
-  // The row of the `functions` map.
-  __u16 function;
+  // What a layer's decoder keeps from entry to exit.
+  __u64 saved[2];
   // Its trace.OpID.
   __u16 op;
   // The enum probe_flag bits of the probe that saw the entry.
   __u8 flags;
   __u8 generation;
-  // What a layer's decoder keeps from entry to exit.
-  __u64 saved[2];
+  // A decoder builds its records here, since all functions of a program share 512 bytes of stack.
+  struct record head;
+  __u8 body[MAX_RECORD_BODY];
 };
 
 struct thread {

@@ -8,6 +8,7 @@
 #define MAX_TURNS (LOOP_WIDTH * LOOP_WIDTH)
 
 // Defines name(context, state, turns), which calls turn(context, state, i) for each i below turns.
+// The verifier wants state without padding, and turn has to use context or the compiler passes none.
 #define DEFINE_LOOP(name, context_type, state_type, turn)                                          \
   __noinline int name##_part(context_type *context, state_type *state, __u32 from, __u32 turns) { \
     for (__u32 i = 0; i < LOOP_WIDTH && from + i < turns; i++) turn(context, state, from + i);    \

@@ -89,35 +89,33 @@ static __always_inline void decode_transfer(struct library *library, const struc
         function->shape == SHAPE_PROBE ? read_handle(library, argument(call, function, ARG_MESSAGE)) : call->saved[0];
 }
 
-static __always_inline struct library *decodable_library(const struct record *head) {
-  __u64 process = head->process;
-  struct library *library = bpf_map_lookup_elem(&libraries, &process);
+static __always_inline struct library *decodable_library(struct call *call) {
+  struct library *library = bpf_map_lookup_elem(&libraries, &call->head.process);
   return library && library->family != FAMILY_UNDECODABLE ? library : NULL;
 }
 
-__noinline int report_call(const struct call *call, const struct function *function, const struct record *head) {
-  if (!call || !function || !head) return 0;
-  struct mpi_call record = {.head = *head, .peer = RANK_NONE, .tag = RANK_NONE};
-  struct library *library = decodable_library(head);
+// The library is NULL where it cannot be decoded.
+__noinline int report_call(struct library *library, struct call *call, const struct function *function) {
+  if (!call || !function) return 0;
+  struct mpi_call *record = BEGIN_RECORD(call, struct mpi_call);
+  record->peer = record->tag = RANK_NONE;
   if (library) {
-    record.head.notes = NOTE_DECODED;
-    if (function->shape == SHAPE_FREE_COMM) {
+    record->head.notes = NOTE_DECODED;
+    if (function->shape == SHAPE_FREE_COMM)
       forget_comm(library, read_handle(library, call->args[0]));
-      return 0;
-    }
-    if (function->shape < SHAPE_START && !head->result)
-      decode_transfer(library, call, function, &record);
+    else if (function->shape < SHAPE_START && !record->head.result)
+      decode_transfer(library, call, function, record);
   }
-  emit(&record, sizeof(record));
+  if (function->shape != SHAPE_FREE_COMM) emit(record, sizeof(*record));
   return 0;
 }
 
-static __always_inline void decode_entry(struct call *call, const struct function *function, struct record *record) {
-  struct library *library = decodable_library(record);
+static __always_inline void decode_entry(struct call *call, const struct function *function) {
+  struct library *library = decodable_library(call);
   if (!library) return;
-  if (library->thread != record->thread) {
+  if (library->thread != call->head.thread) {
     library->threaded |= library->thread;
-    library->thread = record->thread;
+    library->thread = call->head.thread;
   }
   if (function->shape == SHAPE_COMPLETE)
     save_requests(library, call, function);
@@ -128,18 +126,16 @@ static __always_inline void decode_entry(struct call *call, const struct functio
   else if (call->flags & PROBE_SKIPS_NULL && (__s32)argument(call, function, ARG_PEER) == proc_null(library)) {
     // Only if it fails will this call reach an exit probe.
     call->flags |= PROBE_REPORTED;
-    report_call(call, function, record);
+    if (!missed_window(call)) report_call(library, call, function);
   }
 }
 
-static __always_inline void decode_exit(struct call *call, const struct function *function, struct record *record) {
+static __always_inline void decode_exit(struct call *call, const struct function *function) {
   if (call->flags & PROBE_REPORTED) {
-    record->kind = RECORD_FAILURE;
-    if (record->result) emit(record, sizeof(*record));
+    if (call->head.result) emit_head(call, RECORD_FAILURE);
     return;
   }
-  report_call(call, function, record);
-  if (function->shape != SHAPE_START && function->shape != SHAPE_COMPLETE) return;
-  struct library *library = decodable_library(record);
-  if (library) sweep_requests(library, call, function, record);
+  struct library *library = decodable_library(call);
+  report_call(library, call, function);
+  if (function->shape == SHAPE_START || function->shape == SHAPE_COMPLETE) sweep_requests(library, call, function);
 }

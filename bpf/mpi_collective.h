@@ -47,7 +47,8 @@ __noinline __s32 out_degree(const struct library *library, __u64 comm, __s32 ran
 struct side {
   __u64 count, type;
   __s64 total;
-  __u8 counts_vary, types_vary, large;
+  __u16 counts_vary, types_vary;
+  __u32 large;
 };
 
 static __always_inline __s64 count_at(const struct side *side, __u32 i) {

@@ -24,12 +24,12 @@ struct {
 
 struct array {
   __u64 address;
-  __u32 bytes;
+  __u64 bytes;
 };
 
 __noinline int save_chunk(struct library *library, struct array *array, __u32 number) {
   static const struct chunk blank;
-  if (!array) return 0;
+  if (!library || !array) return 0;
   struct chunk_key key = {bpf_get_current_pid_tgid(), number};
   struct chunk *chunk = bpf_map_lookup_elem(&saved_requests, &key);
   if (!chunk) {
@@ -76,7 +76,7 @@ struct sweep {
   // Where not 0, the array that says which request each status belongs to.
   __u64 indices;
   __u64 statuses;
-  __u8 starting;
+  __u64 starting;
 };
 
 __noinline int report_request(struct library *library, struct sweep *sweep, __u32 i) {
@@ -105,28 +105,25 @@ __noinline int report_request(struct library *library, struct sweep *sweep, __u3
 }
 DEFINE_LOOP(report_requests, struct library, struct sweep, report_request)
 
-__noinline int sweep_requests(struct library *library, const struct call *call, const struct function *function,
-                              const struct record *head) {
-  if (!library || !call || !function || !head) return 0;
+__noinline int sweep_requests(struct library *library, struct call *call, const struct function *function) {
+  if (!library || !call || !function) return 0;
   __s32 count = request_count(call, function);
-  struct sweep sweep = {
-      .record.head = *head,
-      .requests = argument(call, function, ARG_REQUEST),
-      .only = count == 1 ? call->saved[0] : 0,
-      .statuses = argument(call, function, ARG_STATUS),
-      .starting = function->shape == SHAPE_START,
-  };
-  sweep.record.head.kind = RECORD_REQUEST;
-  if (head->result) {
-    if (sweep.starting) return 0;
+  struct sweep *sweep = BEGIN_RECORD(call, struct sweep);
+  sweep->requests = argument(call, function, ARG_REQUEST);
+  sweep->only = count == 1 ? call->saved[0] : 0;
+  sweep->statuses = argument(call, function, ARG_STATUS);
+  sweep->starting = function->shape == SHAPE_START;
+  call->head.kind = RECORD_REQUEST;
+  if (call->head.result) {
+    if (sweep->starting) return 0;
   } else {
     if (has_argument(function, ARG_FLAG) && !read_int(argument(call, function, ARG_FLAG), 0)) return 0;
-    if (!sweep.starting && sweep.statuses != status_ignore(library)) sweep.record.head.notes = NOTE_OWN_STATUS;
+    if (!sweep->starting && sweep->statuses != status_ignore(library)) call->head.notes |= NOTE_OWN_STATUS;
     if (has_argument(function, ARG_INDEX)) {
-      sweep.indices = argument(call, function, ARG_INDEX);
+      sweep->indices = argument(call, function, ARG_INDEX);
       count = has_argument(function, ARG_DONE_COUNT) ? read_int(argument(call, function, ARG_DONE_COUNT), 0) : 1;
     }
   }
-  if (count > 0) report_requests(library, &sweep, count);
+  if (count > 0) report_requests(library, sweep, count);
   return 0;
 }

@@ -40,30 +40,54 @@ type NetThread struct {
 	_       structs.HostLayout
 	Process uint64
 	Calls   [3]struct {
-		_             structs.HostLayout
-		Frame         uint64
-		StartNs       uint64
-		ReturnAddress uint64
-		Args          [16]uint64
-		Function      uint16
-		Op            uint16
-		Flags         uint8
-		Generation    uint8
-		_             [2]byte
-		Saved         [2]uint64
+		_          structs.HostLayout
+		Frame      uint64
+		Args       [16]uint64
+		Saved      [2]uint64
+		Op         uint16
+		Flags      uint8
+		Generation uint8
+		_          [4]byte
+		Head       struct {
+			_             structs.HostLayout
+			StartNs       uint64
+			EndNs         uint64
+			Process       uint64
+			ReturnAddress uint64
+			Thread        uint32
+			Result        int32
+			Function      uint16
+			Within        uint16
+			Kind          uint8
+			Layer         uint8
+			Notes         uint16
+		}
+		Body [208]uint8
 	}
 	Instant struct {
-		_             structs.HostLayout
-		Frame         uint64
-		StartNs       uint64
-		ReturnAddress uint64
-		Args          [16]uint64
-		Function      uint16
-		Op            uint16
-		Flags         uint8
-		Generation    uint8
-		_             [2]byte
-		Saved         [2]uint64
+		_          structs.HostLayout
+		Frame      uint64
+		Args       [16]uint64
+		Saved      [2]uint64
+		Op         uint16
+		Flags      uint8
+		Generation uint8
+		_          [4]byte
+		Head       struct {
+			_             structs.HostLayout
+			StartNs       uint64
+			EndNs         uint64
+			Process       uint64
+			ReturnAddress uint64
+			Thread        uint32
+			Result        int32
+			Function      uint16
+			Within        uint16
+			Kind          uint8
+			Layer         uint8
+			Notes         uint16
+		}
+		Body [208]uint8
 	}
 }
 

@@ -71,23 +71,6 @@ enum record_kind {
   RECORD_DETAIL,
 };
 
-// The start of every record.
-struct record {
-  __u64 start_ns;
-  __u64 end_ns;
-  __u64 process;
-  __u64 return_address;
-  __u32 thread;
-  __s32 result;
-  __u16 function;
-  // The op of the call around this one, in an earlier layer.
-  __u16 within;
-  __u8 kind;
-  __u8 layer;
-  // The API's own flags.
-  __u16 notes;
-};
-
 enum loss {
   LOSS_RING_FULL,
   LOSS_MAP_FULL,

@@ -49,7 +49,6 @@ func (d *decoder) Bind(library *calls.Library, bias uint64) error {
 // Decode implements [calls.Decoder].
 func (d *decoder) Decode(call *calls.Call, out *calls.Output) {
 	switch kind := call.Head.Kind; {
-	case call.Row.EntryOnly:
 	case kind == uint8(bpf.MPIMpiRecordKindRECORD_REQUEST):
 		d.decodeRequest(call, bpf.View[bpf.MPIMpiRequest](call.Record), out)
 	case kind == uint8(bpf.MPIMpiRecordKindRECORD_COMM):
