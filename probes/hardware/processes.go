@@ -126,13 +126,11 @@ func (s *processSampler) survey(p *process) bool {
 }
 
 func (p *process) sampleTimes() {
-	// The clock of clock_getcpuclockid(3) counts nanoseconds, those of ended threads too.
-	const schedulerClock = 2
-	var spent unix.Timespec
-	if p.surveyed == 0 || unix.ClockGettime(int32(^p.id.PID()<<3|schedulerClock), &spent) != nil {
+	spent, err := probes.CPUTime(p.id.PID())
+	if p.surveyed == 0 || err != nil {
 		return
 	}
-	p.cpu.Read(uint64(spent.Nano()), false)
+	p.cpu.Read(uint64(spent), false)
 
 	someEnded := false
 	for tid, t := range p.threads {

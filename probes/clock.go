@@ -3,6 +3,8 @@ package probes
 import (
 	"context"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // SleepToNext waits until the clock is at a multiple of period, so that all
@@ -16,4 +18,13 @@ func SleepToNext(ctx context.Context, period time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// CPUTime is the nanoseconds that all threads of a process have run, ended ones too.
+func CPUTime(pid int) (int64, error) {
+	// This is the clock that clock_getcpuclockid(3) names.
+	const schedulerClock = 2
+	var spent unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &spent)
+	return spent.Nano(), err
 }
