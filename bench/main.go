@@ -27,6 +27,7 @@ var (
 	sections = choice("sections", []section{
 		{"call", callSection},
 		{"overhead", overheadSection},
+		{"sampling", samplingSection},
 	})
 	repetitions = flag.Int("repetitions", 10, "traced runs of each kind, at least 2")
 	scale       = flag.Float64("scale", 1, "multiplies the steps of the workloads that have steps")

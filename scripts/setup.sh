@@ -10,7 +10,7 @@ need_demo() {
 
 need_test() {
   need_demo
-  debian g++ gfortran mpich libmpich-dev python3-mpi4py lammps lammps-examples
+  debian g++ gfortran mpich libmpich-dev python3-mpi4py lammps lammps-examples iproute2 nftables
   conda openmpi5 openmpi=5 mpi4py
   conda mpich5 mpich=5 mpi4py gfortran_impl_linux-64
   conda duckdb duckdb-cli
@@ -27,7 +27,7 @@ need_generate() {
 
 need_bench() {
   need_demo
-  debian bpftrace eztrace gromacs hpcc lammps lammps-examples quantum-espresso quantum-espresso-data
+  debian bpftrace eztrace gromacs hpcc iperf3 lammps lammps-examples quantum-espresso quantum-espresso-data
 }
 
 as_root() {
