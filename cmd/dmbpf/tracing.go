@@ -47,6 +47,7 @@ func startTracing(c *cli.Context) (_ *tracing, err error) {
 		info := trace.Info{
 			Host: host, Version: version(), Mode: c.Command.Name, Start: probes.Now(), WallStart: time.Now(), Budget: options.Budget,
 		}
+		t.summary.CountFrom(info.Start)
 		if caller, ok := sudoCaller(); ok {
 			info.Owner = &trace.Owner{UID: int(caller.Uid), GID: int(caller.Gid)}
 		}
