@@ -1,9 +1,11 @@
 package correlate
 
 import (
+	"cmp"
 	"io/fs"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -55,10 +57,12 @@ func (s *stencil) next() *trace.Batch {
 			s.clocks[rank] = s.batch.Until
 		}
 	}
+	// The order of a ring: by time, to about a microsecond.
+	slices.SortStableFunc(s.batch.Events, func(a, b trace.Event) int { return cmp.Compare(a.End>>10, b.End>>10) })
 	return &s.batch
 }
 
-// run feeds b.N events to out, leaving the time that it takes to make them out of events/s.
+// run feeds b.N events to out, leaving the time that it takes to make them out of the figures.
 func run(b *testing.B, ranks int, out trace.Sink, finish func() error) (calls int) {
 	job := &stencil{Rand: rand.New(rand.NewPCG(1, 1)), clocks: make([]int64, ranks)}
 	head := catalog(ranks, true)
@@ -76,7 +80,9 @@ func run(b *testing.B, ranks int, out trace.Sink, finish func() error) (calls in
 		events += len(batch.Events)
 	}
 	check(b, finish())
-	b.ReportMetric(float64(events)/(time.Since(began)-making).Seconds(), "events/s")
+	spent := time.Since(began) - making
+	b.ReportMetric(float64(spent)/float64(events), "ns/op")
+	b.ReportMetric(float64(events)/spent.Seconds(), "events/s")
 	return job.calls
 }
 

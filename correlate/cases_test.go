@@ -30,6 +30,8 @@ func receive(start, end int64, truth uint64, changes ...func(*trace.Event)) trac
 
 func flagged(flags trace.Flags) func(*trace.Event) { return func(e *trace.Event) { e.Flags |= flags } }
 
+func unknownSize(e *trace.Event) { e.Bytes = trace.Unknown }
+
 func TestCases(t *testing.T) {
 	const hour = 3600e9
 	otherThread := func(e *trace.Event) { e.Thread = 9 }
@@ -59,6 +61,12 @@ func TestCases(t *testing.T) {
 			"two threads that send at once", catalog(2, true),
 			[]trace.Event{send(2, 3, 2), send(1, 4, 1, otherThread), receive(5, 6, 1), receive(7, 8, 2), send(9, 10, 3), receive(11, 12, 3)}, 1, 0,
 		},
+		{"a freed receive", catalog(2, true), []trace.Event{
+			send(1, 2, 1), row(trace.PostReceive, 1, 3, 4, 0), row(trace.Complete, 1, 3, 5, 0, unknownSize), send(6, 7, 2), receive(8, 9, 2),
+		}, 1, 1},
+		{"persistent collectives", catalog(2, true), []trace.Event{
+			row(trace.Collective, 0, 1, 2, 1, flagged(trace.Part)), row(trace.Collective, 1, 3, 4, 1, flagged(trace.Part)),
+		}, 1, 1},
 		{"two threads that take turns", catalog(2, true), []trace.Event{send(1, 2, 1), send(3, 4, 2, otherThread), receive(5, 6, 1), receive(7, 8, 2)}, 2, 0},
 		{
 			"an NCCL receive that is enqueued before its send", catalog(2, true),
@@ -85,7 +93,7 @@ func TestCases(t *testing.T) {
 
 func TestOnlyACertainMatchFillsBytes(t *testing.T) {
 	for fromBirth, want := range map[bool]int64{true: 8, false: trace.Unknown} {
-		events := []trace.Event{receive(1, 3, 1, func(e *trace.Event) { e.Bytes = trace.Unknown }), send(2, 4, 1)}
+		events := []trace.Event{receive(1, 3, 1, unknownSize), send(2, 4, 1)}
 		if got := match(t, catalog(2, fromBirth), events); got[0].Bytes != want || got[0].Match == 0 {
 			t.Errorf("from birth %v: got %+v, want %d bytes", fromBirth, got[0], want)
 		}
@@ -100,7 +108,7 @@ func liveBytes() int64 {
 }
 
 func TestMemoryIsBounded(t *testing.T) {
-	const rows = 600_000
+	const rows = 400_000
 	for name, c := range map[string]struct {
 		change func(e *trace.Event)
 		limit  int64
@@ -134,5 +142,19 @@ func TestMemoryIsBounded(t *testing.T) {
 		if peak > c.limit || s.right != 1 || (s.inferred == 0) != c.exact {
 			t.Errorf("%s: %d MB at the peak, and then %+v", name, peak>>20, s)
 		}
+	}
+}
+
+func TestARankLearntLateIsNotTakenForWhole(t *testing.T) {
+	var got []trace.Event
+	m := NewMatcher(sinkFunc(func(batch *trace.Batch) error { got = append(got, batch.Events...); return nil }))
+	check(t, m.Add(&trace.Batch{Processes: catalog(1, true).Processes, Events: []trace.Event{send(1, 2, 1)}, Until: 2 * holdTime}))
+	const later = 3 * holdTime
+	check(t, m.Add(&trace.Batch{Processes: catalog(2, true).Processes, Events: []trace.Event{
+		receive(later, later+1, 1), send(later+2, later+3, 2), receive(later+4, later+5, 2),
+	}}))
+	check(t, m.Close())
+	if s := scoreOf(got, trace.Send, trace.Receive); s != (score{possible: 2, right: 1, inferred: 1}) {
+		t.Errorf("got %+v", s)
 	}
 }

@@ -187,7 +187,7 @@ func (c *channel) chooseOffset(passed int64) bool {
 // partner returns the other half of a message if it is there and sure enough,
 // and whether it is worth giving this half a number that the other can adopt.
 func (c *channel) partner(direction int, index int64) (partner *half, possible bool) {
-	if !c.exact && !(c.anchored && c.trusted) {
+	if !c.exact && !c.trusted {
 		return nil, direction == sending
 	}
 	sends, receives := &c.sides[sending], &c.sides[receiving]

@@ -152,7 +152,8 @@ func (m *Matcher) matchCollective(held *heldEvent) {
 		return
 	}
 	held.Match = found.match
-	if !own.exact {
+	// A part is the start of a persistent collective, and members may start those in different orders.
+	if !own.exact || held.Flags.Has(trace.Part) {
 		held.Flags |= trace.Inferred
 	}
 }

@@ -53,9 +53,10 @@ func (m *Matcher) admitMessage(p *process, held *heldEvent) {
 		}
 	}
 
-	failed := e.Flags.Has(trace.Failed)
+	// A completion of unknown size is no cancellation: the receive went on unobserved.
+	failed := e.Flags.Has(trace.Failed) || e.Role == trace.Complete && e.Bytes == trace.Unknown
 	switch {
-	case e.Role == trace.Complete && !(wasPosted && failed):
+	case e.Role == trace.Complete && (!wasPosted || !failed):
 	case e.Role != trace.Complete && (e.Peer == trace.None || e.Comm == 0):
 	case failed && (e.Role == trace.Send || e.Role == trace.PostReceive): // It was refused, and nothing was begun.
 	case p.rank < 0:

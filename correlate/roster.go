@@ -40,7 +40,9 @@ type process struct {
 	exited int64
 	// whole is true while every operation since its birth has been seen.
 	whole bool
-	// missed is true once a message of its was passed over for want of a rank, its own or a peer's view of it.
+	// active is true once it has communicated.
+	active bool
+	// missed is true once a message from or to it was passed over because its rank was not yet known.
 	missed bool
 	// epoch numbers the stretches in which every operation was seen. The present one began at resumed.
 	epoch   int
@@ -97,7 +99,7 @@ func (r *roster) describe(row *trace.Process) {
 		p.whole = p.epoch == 0 && row.Start > r.lostUntil
 	} else {
 		p.world.processes--
-		if p.rank >= 0 && (p.rank != row.Rank || p.world != w) {
+		if p.active && (p.world != w || p.rank >= 0 && p.rank != row.Rank) {
 			p.interrupt(p.resumed)
 		}
 	}
@@ -115,8 +117,10 @@ func (r *roster) describe(row *trace.Process) {
 func (r *roster) processOf(e *trace.Event) *process {
 	p := r.processes[e.Process]
 	if p == nil || p.world == nil {
+		r.process(e.Process).interrupt(e.End)
 		return nil
 	}
+	p.active = true
 	for len(p.gaps) > 0 && p.gaps[0].Start < e.End {
 		p.interrupt(p.gaps[0].End)
 		p.gaps = slices.Delete(p.gaps, 0, 1)

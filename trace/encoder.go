@@ -1,8 +1,9 @@
 package trace
 
 import (
-	"bytes"
+	"bufio"
 	"errors"
+	"os"
 	"slices"
 
 	"github.com/dmbpf/dmbpf/internal/columnar"
@@ -21,9 +22,28 @@ const (
 // An image is the content of one file of a table.
 type image struct {
 	segment
-	data []byte
+	data *pieces
 	// sealed is false for a file that the next save will replace.
 	sealed bool
+}
+
+// pieces gathers what is written. One growing slice would take up to three times the memory.
+type pieces struct {
+	all  [][]byte
+	size int
+}
+
+func (p *pieces) Write(data []byte) (int, error) {
+	p.all, p.size = append(p.all, slices.Clone(data)), p.size+len(data)
+	return len(data), nil
+}
+
+func (p *pieces) save(file *os.File) error {
+	out := bufio.NewWriterSize(file, min(p.size, 1<<20))
+	for _, piece := range p.all {
+		_, _ = out.Write(piece) // Flush returns the error.
+	}
+	return out.Flush()
 }
 
 // anyEncoder turns the rows of one table into files, in memory.
@@ -50,7 +70,7 @@ type encoder[T any] struct {
 
 	// file is the one being filled, into output, and number its place in the table.
 	file   *columnar.File
-	output *bytes.Buffer
+	output *pieces
 	number int
 
 	pending []T
@@ -67,11 +87,11 @@ func (t *table[T]) newEncoder(schema *columnar.Schema, work *workspace) anyEncod
 }
 
 func (e *encoder[T]) startFile() {
-	e.output = new(bytes.Buffer)
+	e.output = new(pieces)
 	e.file = e.schema.NewFile(e.output)
 }
 
-func (e *encoder[T]) buffered() int { return e.output.Len() }
+func (e *encoder[T]) buffered() int { return e.output.size }
 
 func (e *encoder[T]) add(batch *Batch) error {
 	rows := *e.rows(batch)
@@ -124,7 +144,7 @@ func (e *encoder[T]) take() ([]image, error) {
 	}
 
 	// Provisional rows move on to the next file, so that each key stays in one file only.
-	if len(carried) > 0 {
+	if e.provisional != nil {
 		e.pending = slices.DeleteFunc(e.pending, func(row T) bool { return e.provisional(&row) })
 	}
 	full, err := e.finishFile()
@@ -132,7 +152,7 @@ func (e *encoder[T]) take() ([]image, error) {
 	e.number++
 	e.pending, e.items = e.pending[:0], 0
 	clear(e.byKey)
-	if err != nil || len(carried) == 0 {
+	if err != nil || e.provisional == nil {
 		return []image{full}, err
 	}
 	for _, row := range carried {
@@ -145,8 +165,8 @@ func (e *encoder[T]) take() ([]image, error) {
 func (e *encoder[T]) finishFile() (image, error) {
 	defer e.startFile()
 	err := errors.Join(e.encodePending(), e.file.Close())
-	return image{data: e.output.Bytes(), segment: segment{
-		first: e.number, last: e.number, groups: e.file.Groups(), rows: e.file.Rows(), bytes: int64(e.output.Len()),
+	return image{data: e.output, segment: segment{
+		first: e.number, last: e.number, groups: e.file.Groups(), rows: e.file.Rows(), bytes: int64(e.output.size),
 	}}, err
 }
 

@@ -32,7 +32,7 @@ type Event struct {
 	// Comm is the communicator or window, or 0.
 	Comm CommID
 	// Match is shared by a send and its receive, and by the members of one
-	// collective. The correlator sets it; 0 means unmatched.
+	// collective. The correlator sets it; 0, or a number that no other row has, means unmatched.
 	Match uint64
 	// Stream is the GPU stream's handle, where Device is not None.
 	Stream uint64

@@ -43,11 +43,7 @@ type shelf struct {
 }
 
 func (s *shelf) save(file image) error {
-	err := s.publish(file.name(), func(out *os.File) error {
-		_, err := out.Write(file.data)
-		return err
-	})
-	if err != nil {
+	if err := s.publish(file.name(), file.data.save); err != nil {
 		return err
 	}
 	s.mu.Lock()

@@ -67,11 +67,13 @@ func TestDuckDBReadsEveryTable(t *testing.T) {
 	dir := record(t, batch)
 	wantRows(t, dir, "SELECT pid, name FROM 'processes/*.parquet'", "41,\"cut\uFFFD\"", "42,solver")
 	wantRows(t, dir, "SELECT DISTINCT members[2] FROM 'events/*.parquet' JOIN 'comms/*.parquet' USING (comm_id)", "1")
+	// Spark finds a column by this path, and DuckDB by its position.
+	wantRows(t, dir, "SELECT path_in_schema FROM parquet_metadata('comms/*.parquet') WHERE path_in_schema LIKE '%element'", `"members, list, element"`)
 	wantRows(t, dir, "SELECT count(*) FROM 'traffic/*.parquet'", "0")
 	wantRows(t, dir, "SELECT count(*) FROM (DESCRIBE FROM read_parquet('*/*.parquet', union_by_name = true)) WHERE column_type LIKE 'U%'", "0")
 }
 
-// testdata/format1 holds example() as the first release wrote it. It is never written again.
+// testdata/format1 holds example() as format 1 first stored it. It is never written again.
 func TestFormat1StillOpens(t *testing.T) {
 	_, got := readAll(t, "testdata/format1")
 	sameTables(t, got, example())

@@ -6,11 +6,17 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
+
+// The fastest level leaves noise such as timestamps uncoded unless told otherwise.
+// NewWriter fails only for invalid options.
+var compressor, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
+	zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<19), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true))
 
 // Cells holds one column of a row group.
 type Cells struct {
@@ -107,9 +113,7 @@ func (f *File) writeChunk(leaf parquet.LeafColumn, s *Scratch) format.ColumnMeta
 }
 
 func (f *File) writePage(meta *format.ColumnMetaData, s *Scratch, header format.PageHeader) {
-	var err error
-	s.compressed, err = parquet.Zstd.Encode(s.compressed, s.plain)
-	f.err = errors.Join(f.err, err)
+	s.compressed = compressor.EncodeAll(s.plain, s.compressed[:0])
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(s.plain)), int32(len(s.compressed))
 	header.CRC = int32(crc32.ChecksumIEEE(s.compressed))
 	head := f.marshal(&header)

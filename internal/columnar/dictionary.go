@@ -33,14 +33,16 @@ func (d *dictionary) build(values []int64) []int64 {
 	for i, value := range values {
 		const goldenRatio = 0x9e3779b97f4a7c15
 		slot := int(uint64(value) * goldenRatio >> ((64 - width) & 63))
-		for slots[slot] != 0 && distinct[slots[slot]-1] != value {
+		index := slots[slot] - 1
+		for index >= 0 && distinct[index] != value {
 			slot = (slot + 1) & (len(slots) - 1)
+			index = slots[slot] - 1
 		}
-		if slots[slot] == 0 {
-			distinct = append(distinct, value)
-			slots[slot] = int32(len(distinct))
+		if index < 0 {
+			index, distinct = int32(len(distinct)), append(distinct, value)
+			slots[slot] = index + 1
 		}
-		indexes[i] = slots[slot] - 1
+		indexes[i] = index
 	}
 	d.slots, d.indexes, d.distinct = slots, indexes, distinct
 	return distinct

@@ -63,6 +63,7 @@ func NewSchema(name string, fields []Field) (*Schema, error) {
 	s := &Schema{empty: *parsed.Metadata()}
 	for _, path := range schema.Columns() {
 		leaf, _ := schema.Lookup(path...)
+		leaf.Path = path // Lookup gives only its last name.
 		s.leaves = append(s.leaves, leaf)
 	}
 	return s, nil
