@@ -40,6 +40,9 @@ type cursor[T any] struct {
 }
 
 func (t *table[T]) newCursor(files []*tableFile, from, to int64) anyCursor {
+	if t.timed() {
+		files = slices.DeleteFunc(slices.Clone(files), func(f *tableFile) bool { return f.end < from || f.start > to })
+	}
 	return &cursor[T]{table: t, files: files, from: from, to: to}
 }
 

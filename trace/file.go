@@ -16,7 +16,11 @@ import (
 )
 
 // A tableFile is one file of a table. It stays open, so a writer that replaces it disturbs no reader.
-type tableFile struct{ *os.File }
+type tableFile struct {
+	*os.File
+	// start and end bound its rows, so that a time range need not read its footer.
+	start, end int64
+}
 
 // listSegments returns the files of a table in order. It leaves out those that
 // a merged file has replaced, which remain if the writer is killed in between.
@@ -53,7 +57,7 @@ func openTable(dir string) (files []*tableFile, err error) {
 		if err != nil {
 			return files, unreadable(err)
 		}
-		files = append(files, &tableFile{file})
+		files = append(files, &tableFile{File: file, start: math.MaxInt64, end: math.MinInt64})
 	}
 	return files, err
 }

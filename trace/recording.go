@@ -62,7 +62,9 @@ func (r *Recording) open(dir string, m *manifest) (err error) {
 				}
 				for _, group := range content.RowGroups() {
 					rows += group.NumRows()
-					if _, end, ok := columnBounds(group, endColumn); ok && end != math.MaxInt64 {
+					start, end := groupSpan(group)
+					file.start, file.end = min(file.start, start), max(file.end, end)
+					if end != math.MaxInt64 {
 						r.Info.End = max(r.Info.End, end)
 					}
 				}

@@ -142,7 +142,7 @@ func (s *shelf) copyGroups(writer *columnar.File, part segment) error {
 		return err
 	}
 	defer file.Close()
-	source := tableFile{file}
+	source := tableFile{File: file}
 	return source.guard(func() error {
 		content, err := source.parse()
 		if err != nil {
