@@ -18,14 +18,13 @@ func TestAttachLeavesARunningJob(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			dir := t.TempDir()
 			tracer := attachTo(t, dir, job)
-			printed := func() string { return tracer.stdout() + tracer.stderr() }
-			tracer.await("live numbers", func() bool { return strings.Contains(printed(), "MPI_") })
+			tracer.await("live numbers", func() bool { return strings.Contains(tracer.stdout(), "mpi collective") })
 			live := len(tracer.stdout())
 			tracer.signal(signal)
 			if summary := tracer.succeeds().stdout()[live:]; !strings.Contains(summary, "MPI_Allreduce") {
 				tracer.fatalf("no summary followed the signal")
 			}
-			if strings.Contains(printed(), "\x1b") {
+			if strings.Contains(tracer.stdout()+tracer.stderr(), "\x1b") {
 				tracer.fatalf("piped output has escape sequences")
 			}
 			if got := readReport(t, dir); got.total("MPI_Allreduce").Count == 0 {

@@ -11,7 +11,7 @@ import (
 )
 
 // patience only ends a test that hangs, so it is far longer than any step takes on a loaded machine.
-const patience = 2 * time.Minute
+const patience = time.Minute
 
 // A process is a running program. It is ended, with its children, when the test is.
 type process struct {
@@ -40,7 +40,7 @@ func startCommand(t *testing.T, command *exec.Cmd) *process {
 	must(t, err)
 	defer stderr.Close()
 	command.Stdout, command.Stderr = stdout, stderr
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
 	must(t, command.Start())
 	go func() {
 		_ = command.Wait() // The status is in ProcessState.

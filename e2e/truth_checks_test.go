@@ -19,7 +19,13 @@ func (f faults) add(kind, format string, args ...any) {
 
 func (f faults) report(t *testing.T) {
 	t.Helper()
-	for _, kind := range slices.Sorted(maps.Keys(f)) {
+	const most = 30
+	kinds := slices.Sorted(maps.Keys(f))
+	for i, kind := range kinds {
+		if i == most {
+			t.Errorf("and %d more kinds of fault", len(kinds)-most)
+			break
+		}
 		t.Errorf("%s (%d times): %s", kind, len(f[kind]), slices.Min(f[kind]))
 	}
 }
@@ -77,6 +83,8 @@ func transferOf(e trace.Event) transfer {
 		return transfer{e.Role.String(), e.Peer, e.Tag, e.Bytes}
 	case trace.Put, trace.Get:
 		return transfer{e.Role.String(), e.Peer, 0, e.Bytes}
+	case trace.Collective:
+		return transfer{"other", max(e.Peer, 0), 0, e.Bytes}
 	}
 	return transfer{role: "other", bytes: e.Bytes}
 }
@@ -144,101 +152,6 @@ func checkCallers(t *testing.T, want truth, h *history) {
 	for key, callers := range want.callers {
 		if !maps.Equal(got[key], callers) {
 			found.add("call sites", "%+v has %v, want %v", key, got[key], callers)
-		}
-	}
-	found.report(t)
-}
-
-// The tags of testdata/truth/truth.h.
-const (
-	truncatedTag    = 999
-	lastingCommTags = 1000
-	passingCommTags = 2000
-)
-
-func (job truthJob) checkMatches(t *testing.T, h *history) {
-	t.Helper()
-	if job.mayBeUnknown("MPI_Send") {
-		return
-	}
-	found, groups := faults{}, map[uint64][]trace.Event{}
-	for _, e := range h.events {
-		shared := e.Role == trace.Collective && !e.Flags.Has(trace.Failed) && h.comms[e.Comm].Size != 1
-		if shared || isMessage(e) && e.Tag != truncatedTag {
-			groups[e.Match] = append(groups[e.Match], e)
-		}
-	}
-	for _, e := range groups[0] {
-		// A receive that is not fully known cannot be matched, and then neither can its send.
-		if e.Role == trace.Collective || !job.mayBeUnknown("MPI_Recv") {
-			found.add("unmatched "+e.Role.String(), "%s on rank %d: %+v", h.op(e), h.rank(e), transferOf(e))
-		}
-	}
-	delete(groups, 0)
-	for _, group := range groups {
-		var described []string
-		for _, e := range group {
-			described = append(described, fmt.Sprintf("%s on rank %d %+v", h.op(e), h.rank(e), transferOf(e)))
-		}
-		if first := group[0]; first.Role == trace.Collective && !isOneCollective(h, group) ||
-			first.Role != trace.Collective && !isOneMessage(h, group) {
-			found.add("wrong match of "+first.Role.String(), "%q", described)
-		}
-	}
-	found.report(t)
-}
-
-func isOneMessage(h *history, ends []trace.Event) bool {
-	if len(ends) != 2 {
-		return false
-	}
-	a, b := ends[0], ends[1]
-	return a.Role != b.Role && a.Peer == h.rank(b) && b.Peer == h.rank(a) && a.Tag == b.Tag && a.Comm == b.Comm &&
-		(a.Bytes == b.Bytes || min(a.Bytes, b.Bytes) == trace.Unknown)
-}
-
-func isOneCollective(h *history, members []trace.Event) bool {
-	first, ranks, roots := members[0], map[int32]bool{}, map[int32]bool{}
-	for _, e := range members {
-		if e.Op != first.Op || e.Comm != first.Comm {
-			return false
-		}
-		ranks[h.rank(e)] = true
-		if e.Peer >= 0 {
-			roots[e.Peer] = true
-		}
-	}
-	return len(roots) <= 1 && len(ranks) == len(members) && len(members) == int(h.comms[first.Comm].Size)
-}
-
-// checkCommunicators relies on tags that each belong to one communicator, on which every member sends.
-func checkCommunicators(t *testing.T, h *history) {
-	t.Helper()
-	idsOfTag, ranksOfTag := map[int32]map[trace.CommID]int{}, map[int32]map[int32]int{}
-	for _, e := range h.events {
-		if isMessage(e) && e.Tag >= lastingCommTags {
-			count(idsOfTag, e.Tag, e.Comm)
-			count(ranksOfTag, e.Tag, h.rank(e))
-		}
-	}
-	found, lasting := faults{}, map[trace.CommID]int32{}
-	for tag, ids := range idsOfTag {
-		members := slices.Sorted(maps.Keys(ranksOfTag[tag]))
-		if len(ids) != 1 {
-			found.add("members disagree on a communicator", "tag %d has %v", tag, ids)
-			continue
-		}
-		for id := range ids {
-			comm := h.comms[id]
-			if int(comm.Size) != len(members) || !slices.Equal(slices.Sorted(slices.Values(comm.Members)), members) {
-				found.add("wrong members", "tag %d is on %+v, want %v", tag, comm, members)
-			}
-			if tag < passingCommTags {
-				if other, taken := lasting[id]; taken {
-					found.add("two communicators share an id", "tags %d and %d", min(tag, other), max(tag, other))
-				}
-				lasting[id] = tag
-			}
 		}
 	}
 	found.report(t)

@@ -103,7 +103,11 @@ func (job truthJob) mayBeUnknown(op string) bool { return slices.Contains(job.un
 func (job truthJob) check(t *testing.T, dir string, tracer *process, fromStart bool) {
 	t.Helper()
 	want := readTruth(t, dir, job.ranks, fromStart)
-	job.checkReport(t, want, readReport(t, dir))
+	got := readReport(t, dir)
+	if len(got.Calls) == 0 {
+		tracer.fatalf("no call was recorded")
+	}
+	job.checkReport(t, want, got)
 	h := readHistory(t, dir)
 	job.checkTransfers(t, want, h)
 	checkCallers(t, want, h)

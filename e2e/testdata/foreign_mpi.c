@@ -1,4 +1,5 @@
 // Stands in for an MPI of no known family: its handles are small numbers that mean nothing outside it.
+// Optimized, each function ends in a jump to another library, as those of a thin wrapper do.
 #include <unistd.h>
 
 #define PROFILED(name) extern __typeof__(PMPI_##name) MPI_##name __attribute__((weak, alias("PMPI_" #name)))

@@ -34,7 +34,8 @@ void tally_move(const char *role, int peer, int tag, long bytes, const char *fil
 #define RECEIVED(peer, tag, bytes) tally_move("receive", peer, tag, bytes, __FILE__, __LINE__)
 #define PUT(peer, bytes) tally_move("put", peer, 0, bytes, __FILE__, __LINE__)
 #define GOT(peer, bytes) tally_move("get", peer, 0, bytes, __FILE__, __LINE__)
-#define MOVED(bytes) tally_move("other", 0, 0, bytes, __FILE__, __LINE__)
+#define MOVED(bytes) MOVED_WITH_ROOT(0, bytes)
+#define MOVED_WITH_ROOT(root, bytes) tally_move("other", root, 0, bytes, __FILE__, __LINE__)
 
 long size_of(long count, MPI_Datatype type);
 // The world rank of a member of comm, or of its remote group.

@@ -37,7 +37,7 @@ call MPI_Request_free(requests(1), error)
 call MPI_Request_free(requests(2), error)
 
 call MPI_Bcast(got, tag, holey, 0, reversed, error)
-call called_and_moved('other', 'MPI_Bcast', 0, 0, 24*tag)
+call called_and_moved('other', 'MPI_Bcast', 2, 0, 24*tag)
 call MPI_Allreduce(MPI_IN_PLACE, got, tag, MPI_INTEGER, MPI_SUM, reversed, error)
 call called_and_moved('other', 'MPI_Allreduce', 0, 0, 4*tag)
 counts = [tag, tag + 1, tag + 2]

@@ -127,8 +127,11 @@ static void barriers(MPI_Comm comm) {
 static void within(MPI_Comm comm) {
   View v = view_of(comm);
   barriers(comm);
+  stated_root = world_rank(comm, 1);
   (v.me == 1 ? as_root : as_leaf)(v, 1);
+  stated_root = world_rank(comm, 0);
   (v.me == 0 ? as_root_in_place : as_leaf)(v, 0);
+  stated_root = 0;
   rootless(v);
   rootless_in_place(v);
 }
@@ -137,7 +140,8 @@ static void between_groups(void) {
   View v = view_of(inter);
   barriers(inter);
   for (int root_group_size = 1; root_group_size <= 3; root_group_size += 2) {
-    int root = root_group_size - 1;
+    int root = root_group_size == 1 ? 0 : 1;
+    stated_root = root_group_size == 1 ? 1 : 2;
     if (v.size != root_group_size)
       as_leaf(v, root);
     else if (v.me == root)
@@ -145,6 +149,7 @@ static void between_groups(void) {
     else
       as_leaf(v, MPI_PROC_NULL);
   }
+  stated_root = 0;
   rootless(v);
 }
 

@@ -36,6 +36,8 @@ static void carry_on(void) {
 }
 
 void failures(void) {
+  // All that came before has ended on every rank by the first failure.
+  CALL(MPI_Barrier, WORLD);
   invalid_arguments();
   truncated_message();
   if (rank == 1) FAILS(MPI_Bcast, in, 10, MPI_INT, 99, WORLD);

@@ -2,6 +2,9 @@
 #pragma once
 #include "truth.h"
 
+// The world rank that FORMS states as the root, and 0 for a collective without one.
+static int stated_root;
+
 // MPICH 4.0's persistent collectives hang or fail in a long mix of calls, so it gets only the one in
 // persistent.c.
 #if HAS_PERSISTENT_COLLECTIVES && !IS_MPICH4
@@ -11,7 +14,7 @@
     CALL(init, __VA_ARGS__, MPI_INFO_NULL, &persistent); \
     for (int round = 0; round < 2; round++) {            \
       CALL(MPI_Start, &persistent);                      \
-      MOVED(bytes);                                      \
+      MOVED_WITH_ROOT(stated_root, bytes);               \
       CALL(MPI_Wait, &persistent, MPI_STATUS_IGNORE);    \
     }                                                    \
     MPI_Request_free(&persistent);                       \
@@ -24,9 +27,9 @@
   do {                                                           \
     MPI_Request request;                                         \
     CALL(SIZED(blocking), __VA_ARGS__);                          \
-    MOVED(bytes);                                                \
+    MOVED_WITH_ROOT(stated_root, bytes);                         \
     CALL(SIZED(immediate), __VA_ARGS__, &request);               \
-    MOVED(bytes);                                                \
+    MOVED_WITH_ROOT(stated_root, bytes);                         \
     CALL(MPI_Wait, &request, MPI_STATUS_IGNORE);                 \
     PERSISTENT_FORM(SIZED(blocking##_init), bytes, __VA_ARGS__); \
   } while (0)
