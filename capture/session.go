@@ -138,6 +138,8 @@ func raisePriority() {
 	for _, thread := range threads {
 		id, _ := strconv.Atoi(thread.Name())
 		_ = unix.Setpriority(unix.PRIO_PROCESS, id, niceness)
+		// While any thread is in a system call, Go's runtime polls every 20 µs. Slack cuts an idle tracer's CPU time in half.
+		_ = os.WriteFile("/proc/"+thread.Name()+"/timerslack_ns", []byte("1000000"), 0)
 	}
 }
 
