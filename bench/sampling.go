@@ -13,19 +13,21 @@ import (
 	"github.com/dmbpf/dmbpf/probes"
 )
 
+var samplers = []string{"--only", "net,hardware"}
+
 // samplingSection measures the sources that do not probe the job: sockets and hardware.
 func samplingSection(dir string) error {
 	var shares, ratios, untracedRates []float64
-	before, err := bulkRate(dir, false)
+	before, err := bulkRate(dir, nil)
 	if err != nil {
 		return err
 	}
 	for range *repetitions {
-		traced, err := bulkRate(dir, true)
+		traced, err := bulkRate(dir, samplers)
 		if err != nil {
 			return err
 		}
-		after, err := bulkRate(dir, false)
+		after, err := bulkRate(dir, nil)
 		if err != nil {
 			return err
 		}
@@ -46,27 +48,28 @@ func samplingSection(dir string) error {
 }
 
 // transfer returns the command line of an iperf3 server and its client on loopback. The client writes result.json.
-func transfer(dir string, traced bool, clientFlags string) ([]string, error) {
+// It is traced if there are flags for the tracer.
+func transfer(dir string, tracerFlags []string, clientFlags string) ([]string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	listener.Close()
-	port, cpu := listener.Addr().(*net.TCPAddr).Port, rankCPUs()
-	args := []string{"sh", "-ec", fmt.Sprintf(
-		`taskset -c %[1]s iperf3 --server --one-off --forceflush --bind 127.0.0.1 --port %[3]d | {
-			read -r listening; taskset -c %[2]s iperf3 --client 127.0.0.1 --port %[3]d --json %[4]s >result.json; cat >/dev/null; }`,
-		cpu[0], cpu[len(cpu)-1], port, clientFlags)}
+	// On one CPU the transfer never waits for a wake-up, so it is steady and every added cycle shows.
+	args := []string{"taskset", "-c", rankCPUs()[0], "sh", "-ec", fmt.Sprintf(
+		`iperf3 --server --one-off --forceflush --bind 127.0.0.1 --port %[1]d | {
+			read -r listening; iperf3 --client 127.0.0.1 --port %[1]d --json %[2]s >result.json; cat >/dev/null; }`,
+		listener.Addr().(*net.TCPAddr).Port, clientFlags)}
 	recording := filepath.Join(dir, "trace")
-	if traced {
-		args = slices.Concat([]string{*dmbpf, "run", "-o", recording, "--"}, args)
+	if tracerFlags != nil {
+		args = slices.Concat([]string{*dmbpf, "run", "-o", recording}, tracerFlags, []string{"--"}, args)
 	}
 	return append([]string{"taskset", "-c", *cpus}, args...), os.RemoveAll(recording)
 }
 
 // bulkRate is in bits a second.
-func bulkRate(dir string, traced bool) (float64, error) {
-	args, err := transfer(dir, traced, "--time 1")
+func bulkRate(dir string, tracerFlags []string) (float64, error) {
+	args, err := transfer(dir, tracerFlags, "--time 1")
 	if err != nil {
 		return 0, err
 	}
@@ -93,7 +96,7 @@ func bulkRate(dir string, traced bool) (float64, error) {
 // samplingShare is all the CPU time of a tracer, past its start, that records a job with steady traffic.
 func samplingShare(dir string) (float64, error) {
 	const settling, measured = time.Second, 3 * time.Second
-	args, err := transfer(dir, true, fmt.Sprint("--bitrate 100M --time ", (settling+measured).Seconds()))
+	args, err := transfer(dir, samplers, fmt.Sprint("--bitrate 100M --time ", (settling+measured).Seconds()))
 	if err != nil {
 		return 0, err
 	}

@@ -30,21 +30,25 @@ struct totals {
   __u32 round_trip_us;
 };
 
-// Programs add to the table in `filling` while the reader empties the other.
-struct table {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 65536);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, struct flow);
-  __type(value, struct totals);
-} table_a SEC(".maps"), table_b SEC(".maps");
+// Emptying a table takes time by its capacity, so rows go to a large one only when a small one is full.
+enum tier { TIER_SMALL, TIER_LARGE, TIERS };
 
+// The reader makes the tables, and puts in an empty one before it reads a tier.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-  __uint(max_entries, 1);
+  __uint(max_entries, TIERS);
   __type(key, __u32);
-  __array(values, struct table);
-} filling SEC(".maps") = {.values = {&table_a}};
+  __array(
+      values, struct {
+        __uint(type, BPF_MAP_TYPE_HASH);
+        __uint(max_entries, 1);
+        __uint(map_flags, BPF_F_NO_PREALLOC);
+        __type(key, struct flow);
+        __type(value, struct totals);
+      });
+} tables SEC(".maps");
+EXPORT_TYPE(struct, flow);
+EXPORT_TYPE(struct, totals);
 
 // How far a TCP socket's own counters have been accounted for. Both start at 0 with the socket.
 struct connection {
@@ -63,8 +67,8 @@ struct {
   __type(value, struct connection);
 } connections SEC(".maps");
 
-// Tries to add a row. While it stands still, the reader leaves the tables alone.
-__u64 rows_added;
+// Tries to add a row. While a tier's count stands still, the reader leaves it alone.
+__u64 rows_added[TIERS];
 // Sends, receives and retransmits that found no room.
 __u64 lost;
 
@@ -100,21 +104,26 @@ static __always_inline void describe(struct flow *flow, struct sock *sk) {
   flow->netns = common->skc_net.net->ns.inum;
 }
 
+static __always_inline struct totals *add_row(void *table, enum tier tier, struct flow *flow) {
+  __sync_fetch_and_add(&rows_added[tier], 1);
+  __u64 now = bpf_ktime_get_ns();
+  bpf_map_update_elem(table, flow, &(struct totals){.first_ns = now, .last_ns = now}, BPF_NOEXIST);
+  return bpf_map_lookup_elem(table, flow);
+}
+
 static __always_inline struct totals *totals_of(struct flow *flow) {
-  __u32 zero = 0;
-  void *table = bpf_map_lookup_elem(&filling, &zero);
-  if (!table) return NULL;
-  struct totals *totals = bpf_map_lookup_elem(table, flow);
-  if (totals) {
+  void *small = bpf_map_lookup_elem(&tables, &(__u32){TIER_SMALL});
+  void *large = bpf_map_lookup_elem(&tables, &(__u32){TIER_LARGE});
+  if (!small || !large) return NULL;
+  struct totals *totals = bpf_map_lookup_elem(small, flow);
+  if (totals || (totals = bpf_map_lookup_elem(large, flow))) {
     totals->last_ns = bpf_ktime_get_ns();
     return totals;
   }
-  __sync_fetch_and_add(&rows_added, 1);
-  __u64 now = bpf_ktime_get_ns();
-  bpf_map_update_elem(table, flow, &(struct totals){.first_ns = now, .last_ns = now}, BPF_NOEXIST);
-  totals = bpf_map_lookup_elem(table, flow);
-  if (!totals) __sync_fetch_and_add(&lost, 1);
-  return totals;
+  if ((totals = add_row(small, TIER_SMALL, flow)) || (totals = add_row(large, TIER_LARGE, flow)))
+    return totals;
+  __sync_fetch_and_add(&lost, 1);
+  return NULL;
 }
 
 // A copy, because older verifiers forget the type of a pointer that a helper has read as a key.

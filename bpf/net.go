@@ -1,3 +1,3 @@
 package bpf
 
-//go:generate ./compile.sh net Net -type endpoint
+//go:generate ./compile.sh net Net -type endpoint -type flow -type totals

@@ -106,9 +106,7 @@ type NetTotals struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	NetMapConnections        = "connections"
-	NetMapFilling            = "filling"
-	NetMapTableA             = "table_a"
-	NetMapTableB             = "table_b"
+	NetMapTables             = "tables"
 	NetMapThreads            = "threads"
 	NetMapTraced             = "traced"
 	NetProgClaimOpenSockets  = "claim_open_sockets"
@@ -123,6 +121,8 @@ const (
 	NetProgSendTracepoint    = "send_tracepoint"
 	NetProgSkipThePast       = "skip_the_past"
 	NetVarExportEndpoint     = "export_endpoint"
+	NetVarExportFlow         = "export_flow"
+	NetVarExportTotals       = "export_totals"
 	NetVarLost               = "lost"
 	NetVarPidLevel           = "pid_level"
 	NetVarRowsAdded          = "rows_added"
@@ -188,9 +188,7 @@ type NetProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type NetMapSpecs struct {
 	Connections *ebpf.MapSpec `ebpf:"connections"`
-	Filling     *ebpf.MapSpec `ebpf:"filling"`
-	TableA      *ebpf.MapSpec `ebpf:"table_a"`
-	TableB      *ebpf.MapSpec `ebpf:"table_b"`
+	Tables      *ebpf.MapSpec `ebpf:"tables"`
 	Threads     *ebpf.MapSpec `ebpf:"threads"`
 	Traced      *ebpf.MapSpec `ebpf:"traced"`
 }
@@ -200,6 +198,8 @@ type NetMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type NetVariableSpecs struct {
 	ExportEndpoint *ebpf.VariableSpec `ebpf:"export_endpoint"`
+	ExportFlow     *ebpf.VariableSpec `ebpf:"export_flow"`
+	ExportTotals   *ebpf.VariableSpec `ebpf:"export_totals"`
 	Lost           *ebpf.VariableSpec `ebpf:"lost"`
 	PidLevel       *ebpf.VariableSpec `ebpf:"pid_level"`
 	RowsAdded      *ebpf.VariableSpec `ebpf:"rows_added"`
@@ -226,9 +226,7 @@ func (o *NetObjects) Close() error {
 // It can be passed to LoadNetObjects or ebpf.CollectionSpec.LoadAndAssign.
 type NetMaps struct {
 	Connections *ebpf.Map `ebpf:"connections"`
-	Filling     *ebpf.Map `ebpf:"filling"`
-	TableA      *ebpf.Map `ebpf:"table_a"`
-	TableB      *ebpf.Map `ebpf:"table_b"`
+	Tables      *ebpf.Map `ebpf:"tables"`
 	Threads     *ebpf.Map `ebpf:"threads"`
 	Traced      *ebpf.Map `ebpf:"traced"`
 }
@@ -236,9 +234,7 @@ type NetMaps struct {
 func (m *NetMaps) Close() error {
 	return _NetClose(
 		m.Connections,
-		m.Filling,
-		m.TableA,
-		m.TableB,
+		m.Tables,
 		m.Threads,
 		m.Traced,
 	)
@@ -249,6 +245,8 @@ func (m *NetMaps) Close() error {
 // It can be passed to LoadNetObjects or ebpf.CollectionSpec.LoadAndAssign.
 type NetVariables struct {
 	ExportEndpoint *ebpf.Variable `ebpf:"export_endpoint"`
+	ExportFlow     *ebpf.Variable `ebpf:"export_flow"`
+	ExportTotals   *ebpf.Variable `ebpf:"export_totals"`
 	Lost           *ebpf.Variable `ebpf:"lost"`
 	PidLevel       *ebpf.Variable `ebpf:"pid_level"`
 	RowsAdded      *ebpf.Variable `ebpf:"rows_added"`

@@ -3,7 +3,6 @@ package hardware
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 	"sync"
 	"time"
@@ -41,15 +40,19 @@ func Open(processes func() []trace.Process, notify probes.Notify) (probes.Source
 
 // open finds proc and sys under root.
 func open(root string, processes func() []trace.Process, notify probes.Notify) (probes.Source, error) {
-	proc, err := procfs.NewFS(filepath.Join(root, "proc"))
+	procPath, sys, board := filepath.Join(root, "proc"), filepath.Join(root, "sys"), &meters.Board{}
+	proc, err := procfs.NewFS(procPath)
 	if err != nil {
-		return nil, fmt.Errorf("sample the host: %w", err)
+		return nil, err
 	}
-	sys, board := filepath.Join(root, "sys"), &meters.Board{}
 	node := newTopology(sys, board)
+	interfaces, err := openInterfaces(procPath, board, node)
+	if err != nil {
+		return nil, err
+	}
 	s := &source{board: board, host: []sampler{
-		newProcessSampler(proc, filepath.Join(root, "proc"), board, processes),
-		newInterfaces(proc, board, node),
+		newProcessSampler(proc, procPath, board, processes),
+		interfaces,
 		raplCounters(sys, board, notify),
 	}}
 	for _, sampler := range s.host {

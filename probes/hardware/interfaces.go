@@ -1,10 +1,13 @@
 package hardware
 
 import (
-	"maps"
+	"bytes"
+	"io"
+	"math"
+	"os"
 	"path/filepath"
-
-	"github.com/prometheus/procfs"
+	"strconv"
+	"strings"
 
 	"github.com/dmbpf/dmbpf/probes"
 	"github.com/dmbpf/dmbpf/probes/hardware/meters"
@@ -14,7 +17,9 @@ import (
 // interfaces samples the network interfaces of the tracer's namespace. A node can
 // have hundreds of idle ones, so each gets its meters when it first moves a byte.
 type interfaces struct {
-	proc   procfs.FS
+	// table is /proc/net/dev, which stays open, and text its last content.
+	table  *os.File
+	text   bytes.Buffer
 	board  *meters.Board
 	node   *topology
 	byName map[string]*netInterface
@@ -24,33 +29,51 @@ type netInterface struct {
 	component trace.Component
 	tx, rx    *meters.Counter
 	hasMoved  bool
+	isListed  bool
 }
 
-func newInterfaces(proc procfs.FS, board *meters.Board, node *topology) *interfaces {
-	return &interfaces{proc: proc, board: board, node: node, byName: map[string]*netInterface{}}
+func openInterfaces(procPath string, board *meters.Board, node *topology) (*interfaces, error) {
+	table, err := os.Open(filepath.Join(procPath, "net/dev"))
+	return &interfaces{table: table, board: board, node: node, byName: map[string]*netInterface{}}, err
 }
 
 func (s *interfaces) sample() {
-	lines, err := s.proc.NetDev()
-	if err != nil {
+	s.text.Reset()
+	if _, err := s.text.ReadFrom(io.NewSectionReader(s.table, 0, math.MaxInt64)); err != nil {
 		return
 	}
-	maps.DeleteFunc(s.byName, func(name string, _ *netInterface) bool { return lines[name].Name == "" })
-	for name, line := range lines {
-		nic := s.byName[name]
-		if nic == nil {
-			nic = s.add(name)
-		} else if !nic.hasMoved && nic.tx.Growth(line.TxBytes)+nic.rx.Growth(line.RxBytes) > 0 {
-			nic.hasMoved = true
-			s.node.place(nic.component)
+	for line := range strings.Lines(s.text.String()) {
+		// An interface's name is followed by eight counters of what it received and eight of what it sent, bytes first.
+		name, counters, _ := strings.Cut(line, ":")
+		if fields := strings.Fields(counters); len(fields) == 16 {
+			received, _ := strconv.ParseUint(fields[0], 10, 64)
+			sent, _ := strconv.ParseUint(fields[8], 10, 64)
+			s.read(strings.TrimSpace(name), sent, received)
 		}
-		if nic.hasMoved {
-			nic.tx.Read(line.TxBytes, false)
-			nic.rx.Read(line.RxBytes, false)
-		} else {
-			nic.tx.StartAt(probes.Now(), line.TxBytes)
-			nic.rx.StartAt(probes.Now(), line.RxBytes)
+	}
+	for name, nic := range s.byName {
+		if !nic.isListed {
+			delete(s.byName, name)
 		}
+		nic.isListed = false
+	}
+}
+
+func (s *interfaces) read(name string, sent, received uint64) {
+	nic := s.byName[name]
+	if nic == nil {
+		nic = s.add(strings.Clone(name))
+	} else if !nic.hasMoved && nic.tx.Growth(sent)+nic.rx.Growth(received) > 0 {
+		nic.hasMoved = true
+		s.node.place(nic.component)
+	}
+	nic.isListed = true
+	if nic.hasMoved {
+		nic.tx.Read(sent, false)
+		nic.rx.Read(received, false)
+	} else {
+		nic.tx.StartAt(probes.Now(), sent)
+		nic.rx.StartAt(probes.Now(), received)
 	}
 }
 
@@ -68,4 +91,4 @@ func (s *interfaces) add(name string) *netInterface {
 	return nic
 }
 
-func (s *interfaces) close() {}
+func (s *interfaces) close() { s.table.Close() }

@@ -25,12 +25,20 @@ const (
 	rowsPerRead     = 1024
 )
 
+// capacities are the rows that each tier of tables holds in one period.
+type capacities [2]uint32
+
+// A tier is a table that the programs add to, and an empty one to take its place.
+type tier struct {
+	filling, spare *ebpf.Map
+	rowsAdded      uint64
+}
+
 type source struct {
 	*attached
-	// filling is the table that the programs add to, and spare the empty one.
-	filling, spare *ebpf.Map
+	tiers [len(capacities{})]tier
 	// What the kernel's counters were when last read.
-	rowsAdded, lost, skips uint64
+	lost, skips uint64
 
 	flows  []bpf.NetFlow
 	totals []bpf.NetTotals
@@ -41,28 +49,51 @@ type source struct {
 // set by the time that Run is called, or a connection of theirs has no
 // retransmits until they next use it.
 func Open(shared bpf.Shared, _ probes.Notify) (probes.Source, error) {
+	s, err := open(shared, capacities{1 << 9, 1 << 16})
+	if err != nil {
+		return nil, fmt.Errorf("trace sockets: %w", err)
+	}
+	return s, nil
+}
+
+func open(shared bpf.Shared, rows capacities) (_ *source, err error) {
 	spec, err := bpf.LoadNet()
 	if err != nil {
 		return nil, err
 	}
-	return open(shared, spec)
+	s := &source{
+		flows: make([]bpf.NetFlow, rowsPerRead), totals: make([]bpf.NetTotals, rowsPerRead),
+		batch: trace.Batch{Until: probes.Now()},
+	}
+	defer func() {
+		if err != nil {
+			s.closeTables()
+		}
+	}()
+	tables := spec.Maps[bpf.NetMapTables]
+	for i := range s.tiers {
+		table := tables.InnerMap.Copy()
+		table.MaxEntries = rows[i]
+		for _, made := range []**ebpf.Map{&s.tiers[i].filling, &s.tiers[i].spare} {
+			if *made, err = ebpf.NewMap(table); err != nil {
+				return nil, err
+			}
+		}
+		tables.Contents = append(tables.Contents, ebpf.MapKV{Key: uint32(i), Value: s.tiers[i].filling})
+	}
+	s.attached, err = attach(shared, spec)
+	return s, err
 }
 
-func open(shared bpf.Shared, spec *ebpf.CollectionSpec) (probes.Source, error) {
-	opened := probes.Now()
-	attached, err := attach(shared, spec)
-	if err != nil {
-		return nil, fmt.Errorf("trace sockets: %w", err)
+func (s *source) closeTables() {
+	for _, t := range s.tiers {
+		t.filling.Close()
+		t.spare.Close()
 	}
-	return &source{
-		attached: attached,
-		filling:  attached.Maps[bpf.NetMapTableA], spare: attached.Maps[bpf.NetMapTableB],
-		flows: make([]bpf.NetFlow, rowsPerRead), totals: make([]bpf.NetTotals, rowsPerRead),
-		batch: trace.Batch{Until: opened},
-	}, nil
 }
 
 func (s *source) Run(ctx context.Context, out trace.Sink) error {
+	defer s.closeTables()
 	defer s.Close()
 	err := s.poll(ctx, out)
 	s.detach()
@@ -98,20 +129,31 @@ func (s *source) handOver(out trace.Sink, audit bool) error {
 
 // collect moves the kernel's rows into the batch.
 func (s *source) collect() error {
-	var added uint64
-	if err := s.Variables[bpf.NetVarRowsAdded].Get(&added); err != nil || added == s.rowsAdded {
+	var added [len(s.tiers)]uint64
+	if err := s.Variables[bpf.NetVarRowsAdded].Get(&added); err != nil {
 		return err
 	}
-	s.rowsAdded = added
-	// This returns only once no program can still be writing to the old table.
-	if err := s.Maps[bpf.NetMapFilling].Put(uint32(0), s.spare); err != nil {
-		return err
+	for i := range s.tiers {
+		t := &s.tiers[i]
+		if added[i] == t.rowsAdded {
+			continue
+		}
+		// This returns only once no program can still be writing to the old table.
+		if err := s.Maps[bpf.NetMapTables].Put(uint32(i), t.spare); err != nil {
+			return err
+		}
+		*t = tier{filling: t.spare, spare: t.filling, rowsAdded: added[i]}
+		if err := s.empty(t.spare); err != nil {
+			return err
+		}
 	}
-	s.filling, s.spare = s.spare, s.filling
+	return nil
+}
 
+func (s *source) empty(table *ebpf.Map) error {
 	var cursor ebpf.MapBatchCursor
 	for {
-		n, err := s.spare.BatchLookupAndDelete(&cursor, s.flows, s.totals, nil)
+		n, err := table.BatchLookupAndDelete(&cursor, s.flows, s.totals, nil)
 		for i := range n {
 			s.batch.Traffic = append(s.batch.Traffic, traffic(&s.flows[i], &s.totals[i], s.batch.Until))
 		}

@@ -38,20 +38,19 @@ type tracer struct {
 	lost    int64
 }
 
-func start(t *testing.T, pid int, adjust func(*ebpf.CollectionSpec)) *tracer {
+var roomy = capacities{16, 4096}
+
+func start(t *testing.T, pid int, rows capacities) *tracer {
 	t.Helper()
 	testenv.Root(t)
 	spec := must(bpf.LoadNet())
-	if adjust != nil {
-		adjust(spec)
-	}
 	shared := bpf.Shared{Maps: map[string]*ebpf.Map{}, PIDLevel: pidLevel()}
 	for _, name := range []string{bpf.NetMapTraced, bpf.NetMapThreads} {
 		shared.Maps[name] = must(ebpf.NewMap(spec.Maps[name]))
 		t.Cleanup(func() { shared.Maps[name].Close() })
 	}
 	check(shared.Maps[bpf.NetMapTraced].Put(uint32(pid), trace.NewProcessID(pid, 1)))
-	source, err := open(shared, spec)
+	source, err := open(shared, rows)
 	if errors.Is(err, unix.EPERM) && bpf.Disabled("sock_tracepoints") {
 		t.Skipf("this kernel refuses fexit programs: %v", err)
 	}
@@ -136,7 +135,7 @@ func TestTotalsEqualTheProgramsOwn(t *testing.T) {
 			input, output := must(job.StdinPipe()), bufio.NewScanner(must(job.StdoutPipe()))
 			check(job.Start())
 			output.Scan()
-			tr := start(t, job.Process.Pid, nil)
+			tr := start(t, job.Process.Pid, roomy)
 			input.Close()
 
 			untraced, _ := connection(t)
@@ -174,7 +173,7 @@ func TestTotalsEqualTheProgramsOwn(t *testing.T) {
 }
 
 func TestNothingIsLostWhileTablesSwap(t *testing.T) {
-	tr := start(t, os.Getpid(), nil)
+	tr := start(t, os.Getpid(), roomy)
 	client, server := connection(t)
 	var sent int64
 	go func() {
@@ -197,7 +196,7 @@ func TestNothingIsLostWhileTablesSwap(t *testing.T) {
 }
 
 func TestBytesGoToTheEnclosingCall(t *testing.T) {
-	tr := start(t, os.Getpid(), nil)
+	tr := start(t, os.Getpid(), roomy)
 	if pidLevel() != 0 {
 		t.Skip("the threads map is keyed by ids of the first pid namespace")
 	}
@@ -224,9 +223,7 @@ func TestBytesGoToTheEnclosingCall(t *testing.T) {
 }
 
 func TestAFullTableIsCounted(t *testing.T) {
-	tr := start(t, os.Getpid(), func(spec *ebpf.CollectionSpec) {
-		spec.Maps[bpf.NetMapTableA].MaxEntries, spec.Maps[bpf.NetMapTableB].MaxEntries = 2, 2
-	})
+	tr := start(t, os.Getpid(), capacities{1, 2})
 	const flows = 200
 	for range flows {
 		client, _ := connection(t)
@@ -246,7 +243,7 @@ func TestAStuckConnectionShowsItsRetransmits(t *testing.T) {
 		check(unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &unix.SockFprog{Len: 1, Filter: &dropAll[0]}))
 	}))
 	must(client.Write([]byte("never acknowledged")))
-	tr := start(t, os.Getpid(), nil)
+	tr := start(t, os.Getpid(), roomy)
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(period) {
 		if tr.sum(func(row trace.Traffic) int64 {
 			if row.Local.String() != client.LocalAddr().String() {
