@@ -24,6 +24,8 @@ type Batch struct {
 	Samples []Sample
 	Losses  []Loss
 	Gaps    []Gap
+
+	Standings []Standing
 }
 
 // Reset empties the batch and keeps its memory.
@@ -33,6 +35,7 @@ func (b *Batch) Reset() {
 		Ops:   b.Ops[:0], Sites: b.Sites[:0], Regions: b.Regions[:0], Comms: b.Comms[:0],
 		Processes: b.Processes[:0], Meters: b.Meters[:0], Components: b.Components[:0], Links: b.Links[:0],
 		Events: b.Events[:0], Traffic: b.Traffic[:0], Samples: b.Samples[:0], Losses: b.Losses[:0], Gaps: b.Gaps[:0],
+		Standings: b.Standings[:0],
 	}
 }
 
