@@ -14,6 +14,11 @@ need_test() {
   conda openmpi5 openmpi=5 mpi4py
   conda mpich5 mpich=5 mpi4py gfortran_impl_linux-64
   conda duckdb duckdb-cli
+  nvidia cuda12 12.9
+  nvidia cuda13 13.2
+  conda_bare nccl2.14 nccl=2.14.3.1=h1a5f58c_0
+  conda_bare nccl2.22 nccl=2.22
+  conda_bare nccl2.32 nccl=2.32
 }
 
 need_lint() {
@@ -28,6 +33,7 @@ need_generate() {
 need_bench() {
   need_demo
   debian bpftrace eztrace gromacs hpcc iperf3 lammps lammps-examples quantum-espresso quantum-espresso-data
+  nvidia cuda13 13.2
 }
 
 as_root() {
@@ -65,7 +71,20 @@ conda() {
     return
   fi
   if [ -d "$prefix/conda-meta" ]; then verb=install; else verb=create; fi
-  micromamba "$verb" --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@"
+  micromamba "$verb" --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge ${bare:+--no-deps} "$@"
+}
+
+# conda_bare is conda without the packages' dependencies, which for NVIDIA's come to gigabytes.
+conda_bare() (
+  bare=yes
+  conda "$@"
+)
+
+# nvidia ENVIRONMENT VERSION installs CUDA's headers and runtime, and beside the newest the driver's library.
+nvidia() {
+  conda_bare "$1" "cuda-cudart_linux-64=$2" "cuda-cudart-dev_linux-64=$2" "cuda-cudart-static_linux-64=$2" \
+    "cuda-crt-dev_linux-64=$2" "cuda-nvtx=$2"
+  [ "$1" != cuda13 ] || conda_bare "$1" cuda-compat-impl=595
 }
 
 # go_tool PACKAGE VERSION
