@@ -62,10 +62,10 @@ func (t *gpuTable) addEvents(_ *history, rows []row) {
 func (c *gpuCounter) addRow(r *row) {
 	c.addTransfer(r)
 	if r.Flags.Has(trace.Async) {
-		c.async++
+		c.async += r.weight
 	}
 	if r.Flags.Has(trace.Inferred) {
-		c.inferred++
+		c.inferred += r.weight
 	}
 	if r.Flags.Has(trace.Pinned) {
 		c.pinned += r.call.bytes
@@ -83,7 +83,7 @@ func (t *gpuTable) report(v *view, r *Report) {
 			r.GPU = append(r.GPU, GPUTotal{
 				Who: v.who(p), Direction: trace.Role(path >> 8).String(), Device: ordinal(int8(path >> 16)), SourceDevice: ordinal(int8(path)),
 				Async: c.async, Inferred: c.inferred, PinnedBytes: c.pinned, PageableBytes: c.pageable,
-				Tally: v.tally(&c.counter, v.unseenTransfers(scope{process: p})),
+				Tally: v.tally(&c.counter, v.unseenTransfers(scope{process: p}, trace.Role(path>>8))),
 			})
 		}
 	}

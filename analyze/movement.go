@@ -49,7 +49,7 @@ func (t *movementTable) addEvents(_ *history, rows []row) {
 		h := t.byRole.at(r.process, uint32(r.Role)<<16|uint32(r.Op))
 		h.addTransfer(r)
 		if r.call.unknownBytes == 0 && !r.Flags.Has(trace.Failed) {
-			h.buckets[bits.Len64(uint64(r.call.bytes))]++
+			h.buckets[bits.Len64(uint64(max(r.Bytes, 0)))] += r.weight
 		}
 	}
 }
@@ -72,7 +72,7 @@ func (t *movementTable) report(v *view, r *Report) {
 	r.Movement = sortedRows(kinds,
 		func(k kind, h *histogram) Movement {
 			roles[k.role.String()] = k.role
-			return Movement{Kind{k.api, k.role.String()}, v.tally(&h.counter, v.unseenTransfers(scope{})), h.sizes()}
+			return Movement{Kind{k.api, k.role.String()}, v.tally(&h.counter, v.unseenTransfers(scope{}, k.role)), h.sizes()}
 		},
 		func(a, b Movement) int {
 			return cmp.Or(cmp.Compare(roles[a.Role], roles[b.Role]), cmp.Compare(a.API, b.API))

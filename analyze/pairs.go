@@ -11,6 +11,8 @@ type Pair struct {
 	Route
 	Messages int64 `json:"messages"`
 	Bytes    int64 `json:"bytes"`
+	// Seconds is the time that the sender spent in the calls.
+	Seconds float64 `json:"seconds"`
 	Accuracy
 }
 
@@ -51,7 +53,7 @@ func (t *pairTable) report(v *view, r *Report) {
 	for _, processes := range v.byRank() {
 		r.Pairs = append(r.Pairs, t.sentBy(v, processes, &unpaired)...)
 	}
-	r.Unpaired = v.tally(&unpaired, v.unseenTransfers(scope{}))
+	r.Unpaired = v.tally(&unpaired, v.unseenTransfers(scope{}, trace.Send))
 	if unpaired.count > 0 {
 		v.inexact = true
 	}
@@ -63,7 +65,7 @@ func (t *pairTable) sentBy(v *view, processes []*process, unpaired *counter) []P
 	// A send to an unknown peer may belong to any pair of its sender.
 	var doubtful, unseen int64
 	for _, p := range processes {
-		unseen = min(unseen, v.unseenTransfers(scope{process: p}))
+		unseen = min(unseen, v.unseenTransfers(scope{process: p}, trace.Send))
 		for _, c := range t.unfinished.of(p) {
 			unpaired.add(c)
 			doubtful += c.count
@@ -77,13 +79,15 @@ func (t *pairTable) sentBy(v *view, processes []*process, unpaired *counter) []P
 			}
 		}
 	}
-	if unseen != unbounded {
+	if unseen == 0 {
 		unseen = doubtful
+	} else if doubtful > 0 {
+		unseen = unbounded
 	}
 	return sortedRows(routes,
 		func(route Route, c *counter) Pair {
 			tally := v.tally(c, unseen)
-			return Pair{route, tally.Count, tally.Bytes, tally.Accuracy}
+			return Pair{route, tally.Count, tally.Bytes, tally.Seconds, tally.Accuracy}
 		},
 		func(a, b Pair) int { return cmp.Or(cmp.Compare(a.To, b.To), cmp.Compare(a.API, b.API)) })
 }

@@ -45,7 +45,7 @@ func (t *rankTable) addEvents(h *history, rows []row) {
 		c := t.byThread.at(r.process, r.Thread)
 		c.addMixed(r)
 		// Time before the range is no part of a share of it.
-		c.nanoseconds -= max(h.selection.From-(r.End-r.call.nanoseconds), 0)
+		c.nanoseconds -= max(h.selection.From-(r.End-r.OwnTime()), 0)
 		if r.Peer != trace.None {
 			c.moved[r.Role] += r.call.bytes
 		}

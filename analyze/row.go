@@ -11,6 +11,10 @@ type row struct {
 	call counter
 	// transfer is set where the event moves data, or tried to.
 	transfer bool
+	// weight is the number of events that the row stands for. Call has all of them, and Event is one.
+	weight int64
+	// events bounds the weight of an estimate.
+	events interval
 }
 
 // selectRows fills buffer with the selected events.
@@ -31,14 +35,16 @@ func (h *history) selectRows(events []trace.Event, buffer *[chunkSize]row) []row
 
 func (r *row) set(e *trace.Event, process int) {
 	r.Event, r.process, r.call, r.transfer = e, process, counter{}, isTransfer(e)
+	r.weight = 1
 	if !e.Flags.Has(trace.Part) {
 		r.call.count, r.call.nanoseconds = 1, duration(e)
-		if e.Flags.Has(trace.Failed) {
-			r.call.errors = 1
-		}
 		if e.Flags.Has(trace.Unfinished) {
 			r.call.unfinished = 1
 		}
+	}
+	// A failed part that is no transfer corrects a call that was recorded at its entry.
+	if e.Flags.Has(trace.Failed) && (!e.Flags.Has(trace.Part) || e.Role == trace.Call) {
+		r.call.errors = 1
 	}
 	switch {
 	case e.Flags.Has(trace.Failed):
@@ -76,9 +82,12 @@ func isTransfer(e *trace.Event) bool {
 func (c *counter) addTransfer(r *row) {
 	c.add(&r.call)
 	if r.Flags.Has(trace.Part) {
-		c.count++
+		c.count += r.weight
+		if r.call.guess != nil {
+			c.guess = c.guess.plus(&guess{count: r.events})
+		}
 		if r.Flags.Has(trace.Failed) {
-			c.errors++
+			c.errors += r.weight
 		}
 	}
 }

@@ -88,17 +88,21 @@ func (s *Summary) Add(batch *trace.Batch) error {
 		}
 	}
 	for events := range slices.Chunk(batch.Events, chunkSize) {
-		rows := s.history.selectRows(events, &s.rows)
-		for _, t := range s.tables {
-			if t, ok := t.(eventTable); ok {
-				t.addEvents(&s.history, rows)
-			}
-		}
+		s.addRows(s.history.selectRows(events, &s.rows))
 	}
+	s.addEstimates(batch.Estimates)
 	if len(batch.Events) > 0 {
 		s.begin()
 	}
 	return nil
+}
+
+func (s *Summary) addRows(rows []row) {
+	for _, t := range s.tables {
+		if t, ok := t.(eventTable); ok {
+			t.addEvents(&s.history, rows)
+		}
+	}
 }
 
 // Report gives the totals so far. It shares no memory with the summary.

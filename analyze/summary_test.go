@@ -65,7 +65,7 @@ func wantJSON(t *testing.T, value any, want string) {
 func TestFixedFields(t *testing.T) {
 	r := reportOf(analyze.Selection{}, twoRanks(send(2, 10), send(3, 5)))
 	wantJSON(t, r.Calls, `[{"api":"mpi","op":"MPI_Send","rank":0,"pid":100,"count":2,"errors":0,"bytes":15,"seconds":1,"exact":true}]`)
-	wantJSON(t, r.Pairs, `[{"api":"mpi","from":0,"to":1,"messages":2,"bytes":15,"exact":true}]`)
+	wantJSON(t, r.Pairs, `[{"api":"mpi","from":0,"to":1,"messages":2,"bytes":15,"seconds":1,"exact":true}]`)
 	if text, _ := json.Marshal(r); !strings.HasPrefix(string(text), `{"format":1,"exact":true,"lost_events":0,"seconds":10,`) {
 		t.Errorf("the report begins %.80s", text)
 	}
@@ -90,7 +90,7 @@ func TestUnknownPeerMayBelongToAnyPair(t *testing.T) {
 	stray := send(3, 5)
 	stray.Peer = trace.Unknown
 	r := reportOf(analyze.Selection{}, twoRanks(send(2, 10), stray))
-	wantJSON(t, r.Pairs, `[{"api":"mpi","from":0,"to":1,"messages":1,"bytes":10,"exact":false,"count_low":1,"count_high":2}]`)
+	wantJSON(t, r.Pairs, `[{"api":"mpi","from":0,"to":1,"messages":1,"bytes":10,"seconds":0.5,"exact":false,"count_low":1,"count_high":2}]`)
 	if r.Exact || r.Unpaired.Count != 1 || !r.Calls[0].Exact {
 		t.Errorf("exact %v, unpaired %+v, call %+v", r.Exact, r.Unpaired, r.Calls[0])
 	}

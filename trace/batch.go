@@ -19,22 +19,27 @@ type Batch struct {
 	Components []Component
 	Links      []Link
 
-	Events  []Event
-	Traffic []Traffic
-	Samples []Sample
-	Losses  []Loss
-	Gaps    []Gap
+	Events    []Event
+	Traffic   []Traffic
+	Samples   []Sample
+	Losses    []Loss
+	Gaps      []Gap
+	Estimates []Estimate
 
 	Standings []Standing
+
+	// outline is filled only between a recording and its files.
+	outline Outline
 }
 
 // Reset empties the batch and keeps its memory.
 func (b *Batch) Reset() {
 	*b = Batch{
-		Until: b.Until,
-		Ops:   b.Ops[:0], Sites: b.Sites[:0], Regions: b.Regions[:0], Comms: b.Comms[:0],
+		Until: b.Until, outline: Outline{b.outline.Classes[:0], b.outline.Totals[:0]},
+		Ops: b.Ops[:0], Sites: b.Sites[:0], Regions: b.Regions[:0], Comms: b.Comms[:0],
 		Processes: b.Processes[:0], Meters: b.Meters[:0], Components: b.Components[:0], Links: b.Links[:0],
 		Events: b.Events[:0], Traffic: b.Traffic[:0], Samples: b.Samples[:0], Losses: b.Losses[:0], Gaps: b.Gaps[:0],
+		Estimates: b.Estimates[:0],
 		Standings: b.Standings[:0],
 	}
 }
@@ -61,4 +66,17 @@ type Gap struct {
 	Op         OpID
 	Start, End int64
 	Cause      string
+}
+
+// Sampled is the cause of a [Gap] that kept a job within its budget. Estimates stand for its calls.
+const Sampled = "sampled"
+
+// An Estimate stands for events of one kind that fell into [Sampled] gaps.
+type Estimate struct {
+	// Event is one of them, with their mean Bytes and Duration. It ends where the gaps do.
+	Event
+	// Since is where the gaps begin.
+	Since int64
+	// Count is how many there likely were. High is Unknown where no bound is known.
+	Count, Low, High int64
 }

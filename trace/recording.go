@@ -101,8 +101,15 @@ func (r *Recording) Replay(out Sink) error {
 // ReplayRange is like Replay, but after the catalog it reads only the rows that
 // overlap the time from from to to, both included.
 func (r *Recording) ReplayRange(from, to int64, out Sink) error {
+	return r.replay(func(t anyTable) bool { return !isOutline(t) }, from, to, out)
+}
+
+func (r *Recording) replay(wanted func(anyTable) bool, from, to int64, out Sink) error {
 	var catalog, history []anyCursor
 	for i, t := range tables {
+		if !wanted(t) {
+			continue
+		}
 		if c := t.newCursor(r.files[i], from, to); t.timed() {
 			history = append(history, c)
 		} else {

@@ -25,10 +25,6 @@ func check(t fataler, err error) {
 	}
 }
 
-type sinkFunc func(*Batch) error
-
-func (f sinkFunc) Add(batch *Batch) error { return f(batch) }
-
 // eachTable visits the slices of a batch, so that these tests cover a new table or field unasked.
 func eachTable(batch *Batch, visit func(name string, rows reflect.Value)) {
 	for field, rows := range reflect.ValueOf(batch).Elem().Fields() {

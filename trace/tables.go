@@ -18,6 +18,7 @@ var tables = []anyTable{
 			integer("op_id", steady, func(o *Op) *OpID { return &o.ID }),
 			text("api", func(o *Op) *string { return &o.API }),
 			text("name", func(o *Op) *string { return &o.Name }),
+			integer("never_roles", repeating, func(o *Op) *Roles { return &o.Never }),
 		},
 	},
 	&table[Site]{
@@ -231,4 +232,6 @@ var tables = []anyTable{
 			optional("within_op_id", repeating, func(e *Event) *OpID { return &e.Within }),
 		},
 	},
+	classesTable,
+	totalsTable,
 }

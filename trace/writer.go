@@ -34,6 +34,8 @@ type Writer struct {
 	manifest manifest
 	encoders []anyEncoder
 	work     workspace
+	outliner Outliner
+	outlined Batch
 	err      error
 	closed   bool
 }
@@ -125,6 +127,7 @@ func (w *Writer) encode(batch *Batch) (buffered int, err error) {
 		w.work.opNames = append(w.work.opNames, make([]string, missing)...)
 		w.work.opNames[op.ID] = op.Name
 	}
+	batch = w.outliner.outlined(batch, &w.outlined)
 	for _, e := range w.encoders {
 		if w.err == nil {
 			w.err = e.add(batch)
