@@ -58,7 +58,7 @@ func TestDocumentedQueriesAgreeWithTheReport(t *testing.T) {
 		must(t, err)
 		volumes[r] = v
 	}
-	if !maps.Equal(volumes, want.volumes("mpi")) {
-		t.Errorf("DuckDB has the pairs %v and the report %v", volumes, want.volumes("mpi"))
+	if !maps.Equal(volumes, want.mpiVolumes()) {
+		t.Errorf("DuckDB has the pairs %v and the report %v", volumes, want.mpiVolumes())
 	}
 }

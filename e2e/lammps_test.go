@@ -21,8 +21,8 @@ func TestLAMMPSAgreesWithOpenMPIsMonitoring(t *testing.T) {
 			runTraced(t, dir, job, "--exact").succeeds()
 
 			got, want := readReport(t, dir), monitoredVolumes(t, dir, ranks)
-			if len(want) < ranks || !maps.Equal(got.volumes("mpi"), want) {
-				t.Errorf("pairs:\n got %v\nwant %v", got.volumes("mpi"), want)
+			if len(want) < ranks || !maps.Equal(got.mpiVolumes(), want) {
+				t.Errorf("pairs:\n got %v\nwant %v", got.mpiVolumes(), want)
 			}
 			if !got.Exact {
 				t.Errorf("the report is not exact, and lost %d events", got.LostEvents)

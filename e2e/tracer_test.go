@@ -94,10 +94,10 @@ type route struct{ from, to int32 }
 
 type volume struct{ messages, bytes int64 }
 
-func (r report) volumes(api string) map[route]volume {
+func (r report) mpiVolumes() map[route]volume {
 	volumes := map[route]volume{}
 	for _, pair := range r.Pairs {
-		if pair.API == api {
+		if pair.API == "mpi" {
 			volumes[route{pair.From, pair.To}] = volume{pair.Messages, pair.Bytes}
 		}
 	}

@@ -64,8 +64,8 @@ func (job truthJob) checkReport(t *testing.T, want truth, got report) {
 	}
 	found.report(t)
 
-	if !job.mayBeUnknown("MPI_Send") && !maps.Equal(got.volumes("mpi"), want.volumes()) {
-		t.Errorf("pairs:\n got %v\nwant %v", got.volumes("mpi"), want.volumes())
+	if !job.mayBeUnknown("MPI_Send") && !maps.Equal(got.mpiVolumes(), want.volumes()) {
+		t.Errorf("pairs:\n got %v\nwant %v", got.mpiVolumes(), want.volumes())
 	}
 	if got.LostEvents != 0 || allKnown && !got.Exact {
 		t.Errorf("the report has exact=%v and %d lost events", got.Exact, got.LostEvents)
