@@ -137,5 +137,5 @@ static __always_inline void decode_exit(struct call *call, const struct function
   }
   struct library *library = decodable_library(call);
   report_call(library, call, function);
-  if (function->shape == SHAPE_START || function->shape == SHAPE_COMPLETE) sweep_requests(library, call, function);
+  if (library && (function->shape == SHAPE_START || function->shape == SHAPE_COMPLETE)) sweep_requests(library, call, function);
 }

@@ -78,8 +78,8 @@ static __always_inline __s64 mpich_5_member(__u64 group, __u32 rank) {
   return map.is_table ? read_word(map.table_or_offset + 8 * rank) : map.table_or_offset + rank * map.stride;
 }
 
-__noinline __s64 member_of(const struct library *library, __u64 group, __u32 rank) {
-  if (!library || !group) return UNKNOWN;
+static __always_inline __s64 member_of(const struct library *library, __u64 group, __u32 rank) {
+  if (!group) return UNKNOWN;
   if (is_open_mpi(library)) return open_mpi_member(library, group, rank);
   return library->family == FAMILY_MPICH_4 ? mpich_4_member(group, rank) : mpich_5_member(group, rank);
 }
@@ -104,10 +104,10 @@ struct listing {
 };
 
 __noinline int list_member(struct library *library, struct listing *listing, __u32 i) {
-  if (!listing) return 0;
+  if (!library || !listing) return 0;
   __u32 place = i % MEMBERS_PER_RECORD;
-  listing->record.members[place] =
-      i < listing->size ? member_of(library, listing->local, i) : member_of(library, listing->remote, i - listing->size);
+  bool local = i < listing->size;
+  listing->record.members[place] = member_of(library, local ? listing->local : listing->remote, local ? i : i - listing->size);
   if (place < MEMBERS_PER_RECORD - 1 && i + 1 < listing->total) return 0;
   listing->record.first = i - place;
   listing->failed |= !emit(&listing->record, sizeof(listing->record));

@@ -5,6 +5,7 @@
 
 #include "mpi_comm.h"
 
+#define MPICH_PERSISTENT_SEND 3
 #define MPICH_PERSISTENT_RECEIVE 4
 #define OPEN_MPI_COMPONENT_NAME 84
 #define OB1 ('o' | 'b' << 8 | '1' << 16)
@@ -16,6 +17,11 @@ struct {
   __type(key, struct comm_key);
   __type(value, __u64);
 } started SEC(".maps");
+
+// Whether Open MPI sends through its own point-to-point layer, not UCX's or libfabric's.
+static __always_inline bool uses_ob1(const struct library *library) {
+  return read_int(address_of(&library->selected_pml) + OPEN_MPI_COMPONENT_NAME, 0) == OB1;
+}
 
 static __always_inline bool is_free(__u64 mpich_request) { return read_int(mpich_request + 4, 1) == 0; }
 
@@ -102,8 +108,7 @@ __noinline int receive_status(const struct library *library, const struct call *
     }
     request = read_word(library->requests.allocator);
   } else {
-    // Other point-to-point layers than ob1 keep a blocking call's request on the stack.
-    if (read_int(address_of(&library->selected_pml) + OPEN_MPI_COMPONENT_NAME, 0) != OB1) return 0;
+    if (!uses_ob1(library)) return 0;  // The other layers keep a blocking call's request on the stack.
     if (!also_sends && !has_argument(function, ARG_MESSAGE)) {
       // MPI_Recv keeps one request for itself, except under MPI_THREAD_MULTIPLE.
       if (!read_user(&request, sizeof(request), address_of(&library->cached_receive))) return 0;

@@ -28,6 +28,11 @@ struct variable {
   __u64 slot;
 };
 
+// Where a persistent request keeps the arguments that it was made with.
+struct definition {
+  __u32 count, count_size, type, peer, tag, comm;
+};
+
 // What the tracer has learnt about one process's MPI library. An offset of 0 is unknown.
 struct library {
   // Unique for each time that a library is mapped, since handles are reused.
@@ -51,6 +56,7 @@ struct library {
   // MPICH 4: a communicator's rank map, which this program finds at its first use.
   __u32 comm_rank_map;
 
+  struct definition definition;
   struct pool types, comms, windows, requests;
   __u64 topology_keyval;
 

@@ -68,6 +68,9 @@ enum mpi_note {
   NOTE_ASKED = 2,
   // The status is the program's own, not one taken from the request.
   NOTE_OWN_STATUS = 4,
+  // The started request was read, and sends or receives.
+  NOTE_SENDS = 8,
+  NOTE_RECEIVES = 16,
 };
 
 // Ranks in records are the communicator's, or one of these.
@@ -91,6 +94,8 @@ struct mpi_call {
 struct mpi_request {
   struct record head;
   __u64 request;
+  // For a start, the communicator's address, and in status the bytes, peer and tag of the request.
+  __u64 comm;
   struct status status;
 };
 
@@ -122,6 +127,7 @@ EXPORT_TYPE(enum, trait);
 EXPORT_TYPE(enum, mpi_record_kind);
 EXPORT_TYPE(enum, mpi_note);
 EXPORT_TYPE(enum, special_rank);
+EXPORT_TYPE(struct, definition);
 EXPORT_TYPE(struct, pool);
 EXPORT_TYPE(struct, variable);
 EXPORT_TYPE(struct, status);

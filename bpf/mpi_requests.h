@@ -68,6 +68,34 @@ static __always_inline __u64 saved_request(const struct library *library, __u32 
   return *(__u32 *)&chunk->bytes[offset & (CHUNK_BYTES - 4)];
 }
 
+enum { OPEN_MPI_POINT_TO_POINT = 0, OPEN_MPI_SEND = 1, OPEN_MPI_RECEIVE = 2 };
+
+// Reads what a persistent send or receive does, since the call that made it may not have been seen.
+static __always_inline void read_definition(struct library *library, struct mpi_request *record) {
+  const struct definition *at = &library->definition;
+  __u64 object = object_of(library, &library->requests, record->request);
+  record->head.notes = NOTE_DECODED;
+  if (!at->comm || !object) return;
+  __u64 comm = read_word(object + at->comm);
+  __s32 kind;
+  if (is_open_mpi(library)) {
+    if (!uses_ob1(library) || read_int(object + library->request_status - 8, UNKNOWN) != OPEN_MPI_POINT_TO_POINT) return;
+    kind = read_int(object + at->comm - 8, 0);
+  } else {
+    kind = read_int(object + 8, 0) - MPICH_PERSISTENT_SEND + OPEN_MPI_SEND;
+    comm = (__u32)read_int(comm, 0);
+  }
+  if (kind != OPEN_MPI_SEND && kind != OPEN_MPI_RECEIVE) return;
+  struct comm *known = find_comm(library, &record->head, comm, false);
+  if (!known) return;
+  record->comm = known->object;
+  record->head.notes |= kind == OPEN_MPI_SEND ? NOTE_SENDS : NOTE_RECEIVES;
+  __s64 count = at->count_size == 8 ? read_word(object + at->count) : read_int(object + at->count, UNKNOWN);
+  record->status.bytes = bytes_in(library, count, read_handle(library, object + at->type));
+  record->status.source = neutral_rank(library, read_int(object + at->peer, 0));
+  record->status.tag = read_int(object + at->tag, 0);
+}
+
 struct sweep {
   struct mpi_request record;
   __u64 requests;
@@ -88,6 +116,7 @@ __noinline int report_request(struct library *library, struct sweep *sweep, __u3
   if (sweep->starting) {
     record->request = read_handle(library, now);
     remember_start(library, record->request);
+    read_definition(library, record);
   } else {
     record->request = sweep->only ?: saved_request(library, index);
     if (!record->request) count_loss(LOSS_MAP_FULL, 1);
@@ -105,8 +134,7 @@ __noinline int report_request(struct library *library, struct sweep *sweep, __u3
 }
 DEFINE_LOOP(report_requests, struct library, struct sweep, report_request)
 
-__noinline int sweep_requests(struct library *library, struct call *call, const struct function *function) {
-  if (!library || !call || !function) return 0;
+static __always_inline void sweep_requests(struct library *library, struct call *call, const struct function *function) {
   __s32 count = request_count(call, function);
   struct sweep *sweep = BEGIN_RECORD(call, struct sweep);
   sweep->requests = argument(call, function, ARG_REQUEST);
@@ -115,9 +143,9 @@ __noinline int sweep_requests(struct library *library, struct call *call, const 
   sweep->starting = function->shape == SHAPE_START;
   call->head.kind = RECORD_REQUEST;
   if (call->head.result) {
-    if (sweep->starting) return 0;
+    if (sweep->starting) return;
   } else {
-    if (has_argument(function, ARG_FLAG) && !read_int(argument(call, function, ARG_FLAG), 0)) return 0;
+    if (has_argument(function, ARG_FLAG) && !read_int(argument(call, function, ARG_FLAG), 0)) return;
     if (!sweep->starting && sweep->statuses != status_ignore(library)) call->head.notes |= NOTE_OWN_STATUS;
     if (has_argument(function, ARG_INDEX)) {
       sweep->indices = argument(call, function, ARG_INDEX);
@@ -125,5 +153,4 @@ __noinline int sweep_requests(struct library *library, struct call *call, const 
     }
   }
   if (count > 0) report_requests(library, sweep, count);
-  return 0;
 }

@@ -39,6 +39,16 @@ type MPICommKey struct {
 	Handle   uint64
 }
 
+type MPIDefinition struct {
+	_         structs.HostLayout
+	Count     uint32
+	CountSize uint32
+	Type      uint32
+	Peer      uint32
+	Tag       uint32
+	Comm      uint32
+}
+
 type MPIDescription struct {
 	_       structs.HostLayout
 	Comm    MPIMpiComm
@@ -89,6 +99,7 @@ type MPILibrary struct {
 	RequestStatus    uint32
 	RequestStarted   uint32
 	CommRankMap      uint32
+	Definition       MPIDefinition
 	Types            MPIPool
 	Comms            MPIPool
 	Windows          MPIPool
@@ -209,6 +220,8 @@ const (
 	MPIMpiNoteNOTE_DECODED    MPIMpiNote = 1
 	MPIMpiNoteNOTE_ASKED      MPIMpiNote = 2
 	MPIMpiNoteNOTE_OWN_STATUS MPIMpiNote = 4
+	MPIMpiNoteNOTE_SENDS      MPIMpiNote = 8
+	MPIMpiNoteNOTE_RECEIVES   MPIMpiNote = 16
 )
 
 type MPIMpiRecordKind uint32
@@ -237,6 +250,7 @@ type MPIMpiRequest struct {
 		Notes         uint16
 	}
 	Request uint64
+	Comm    uint64
 	Status  MPIStatus
 }
 
@@ -356,6 +370,7 @@ type MPIVariable struct {
 const (
 	MPIMapComms               = "comms"
 	MPIMapDescriptions        = "descriptions"
+	MPIMapEdges               = "edges"
 	MPIMapFunctions           = "functions"
 	MPIMapLibraries           = "libraries"
 	MPIMapLosses              = "losses"
@@ -364,8 +379,8 @@ const (
 	MPIMapStarted             = "started"
 	MPIMapThreads             = "threads"
 	MPIMapTraced              = "traced"
-	MPIMapWindowEdge          = "window_edge"
 	MPIProgOnProbe            = "on_probe"
+	MPIVarExportDefinition    = "export_definition"
 	MPIVarExportFamily        = "export_family"
 	MPIVarExportMeaning       = "export_meaning"
 	MPIVarExportMpiCall       = "export_mpi_call"
@@ -434,6 +449,7 @@ type MPIProgramSpecs struct {
 type MPIMapSpecs struct {
 	Comms         *ebpf.MapSpec `ebpf:"comms"`
 	Descriptions  *ebpf.MapSpec `ebpf:"descriptions"`
+	Edges         *ebpf.MapSpec `ebpf:"edges"`
 	Functions     *ebpf.MapSpec `ebpf:"functions"`
 	Libraries     *ebpf.MapSpec `ebpf:"libraries"`
 	Losses        *ebpf.MapSpec `ebpf:"losses"`
@@ -442,13 +458,13 @@ type MPIMapSpecs struct {
 	Started       *ebpf.MapSpec `ebpf:"started"`
 	Threads       *ebpf.MapSpec `ebpf:"threads"`
 	Traced        *ebpf.MapSpec `ebpf:"traced"`
-	WindowEdge    *ebpf.MapSpec `ebpf:"window_edge"`
 }
 
 // MPIVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type MPIVariableSpecs struct {
+	ExportDefinition    *ebpf.VariableSpec `ebpf:"export_definition"`
 	ExportFamily        *ebpf.VariableSpec `ebpf:"export_family"`
 	ExportMeaning       *ebpf.VariableSpec `ebpf:"export_meaning"`
 	ExportMpiCall       *ebpf.VariableSpec `ebpf:"export_mpi_call"`
@@ -488,6 +504,7 @@ func (o *MPIObjects) Close() error {
 type MPIMaps struct {
 	Comms         *ebpf.Map `ebpf:"comms"`
 	Descriptions  *ebpf.Map `ebpf:"descriptions"`
+	Edges         *ebpf.Map `ebpf:"edges"`
 	Functions     *ebpf.Map `ebpf:"functions"`
 	Libraries     *ebpf.Map `ebpf:"libraries"`
 	Losses        *ebpf.Map `ebpf:"losses"`
@@ -496,13 +513,13 @@ type MPIMaps struct {
 	Started       *ebpf.Map `ebpf:"started"`
 	Threads       *ebpf.Map `ebpf:"threads"`
 	Traced        *ebpf.Map `ebpf:"traced"`
-	WindowEdge    *ebpf.Map `ebpf:"window_edge"`
 }
 
 func (m *MPIMaps) Close() error {
 	return _MPIClose(
 		m.Comms,
 		m.Descriptions,
+		m.Edges,
 		m.Functions,
 		m.Libraries,
 		m.Losses,
@@ -511,7 +528,6 @@ func (m *MPIMaps) Close() error {
 		m.Started,
 		m.Threads,
 		m.Traced,
-		m.WindowEdge,
 	)
 }
 
@@ -519,6 +535,7 @@ func (m *MPIMaps) Close() error {
 //
 // It can be passed to LoadMPIObjects or ebpf.CollectionSpec.LoadAndAssign.
 type MPIVariables struct {
+	ExportDefinition    *ebpf.Variable `ebpf:"export_definition"`
 	ExportFamily        *ebpf.Variable `ebpf:"export_family"`
 	ExportMeaning       *ebpf.Variable `ebpf:"export_meaning"`
 	ExportMpiCall       *ebpf.Variable `ebpf:"export_mpi_call"`

@@ -45,9 +45,8 @@ func (*API) Inspect(file *elffile.File) *calls.Library {
 	image := image{File: file, symbols: file.Symbols("MPI_", "PMPI_", "MPIR_Err_create_code", "ompi_", "mca_pml_", "mca_topo_base_")}
 	functions := image.functions()
 	if len(functions) == 0 {
-		// Open MPI 4 keeps one variable that matters in a plug-in.
-		if cache := image.variable(cachedReceive); cache.Address != 0 {
-			return &calls.Library{Description: "Open MPI's ob1 plug-in", Detail: cache}
+		if plugin := image.ob1(); plugin.cachedReceive != 0 {
+			return &calls.Library{Description: "Open MPI's ob1 plug-in", Detail: plugin}
 		}
 		return nil
 	}

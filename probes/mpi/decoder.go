@@ -35,13 +35,13 @@ func (d *decoder) Bind(library *calls.Library, bias uint64) error {
 	switch found := library.Detail.(type) {
 	case bpf.MPILibrary:
 		relocate(&found, bias)
-		if found.CachedReceive.Address == 0 {
-			found.CachedReceive = d.layout.CachedReceive
+		if found.Family == uint32(bpf.MPIFamilyFAMILY_OPEN_MPI) && found.CachedReceive.Address == 0 {
+			found.CachedReceive, found.Definition = d.layout.CachedReceive, d.layout.Definition
 		}
 		d.api.instances++
 		d.layout, d.layout.Instance = found, d.api.instances
-	case bpf.MPIVariable:
-		d.layout.CachedReceive = bpf.MPIVariable{Address: found.Address + bias}
+	case ob1:
+		d.layout.CachedReceive, d.layout.Definition = bpf.MPIVariable{Address: found.cachedReceive + bias}, found.definition
 	}
 	return d.api.objects.Libraries.Put(d.process, &d.layout)
 }
@@ -50,7 +50,11 @@ func (d *decoder) Bind(library *calls.Library, bias uint64) error {
 func (d *decoder) Decode(call *calls.Call, out *calls.Output) {
 	switch kind := call.Head.Kind; {
 	case kind == uint8(bpf.MPIMpiRecordKindRECORD_REQUEST):
-		d.decodeRequest(call, bpf.View[bpf.MPIMpiRequest](call.Record), out)
+		if record := bpf.View[bpf.MPIMpiRequest](call.Record); detailOf(call.Row).shape == start {
+			d.start(call, record, out)
+		} else {
+			d.complete(call, record, out)
+		}
 	case kind == uint8(bpf.MPIMpiRecordKindRECORD_COMM):
 		d.beginComm(bpf.View[bpf.MPIMpiComm](call.Record))
 	case kind == uint8(bpf.MPIMpiRecordKindRECORD_MEMBERS):

@@ -110,6 +110,42 @@ func (i image) statusIn(request x86.Value, field pattern) []uint32 {
 	return offsets
 }
 
+// definition finds where a function that makes a persistent receive stores its arguments
+// (buffer, count, type, source, tag, comm, request). A persistent send keeps them in the same places.
+func (i image) definition(function string, datatype, comm x86.Value) (found bpf.MPIDefinition) {
+	count, peer, tag := x86.Argument(1), x86.Argument(3), x86.Argument(4)
+	requests := map[x86.Value]*bpf.MPIDefinition{}
+	i.explore(function, []x86.Value{x86.Argument(0), count, datatype, peer, tag, comm, result}, func(access x86.Access) bool {
+		offset := access.Address.Offset
+		if _, allocated := access.Address.Pointer(); access.Kind != x86.Store || !allocated || offset <= 0 || offset >= maxFieldOffset {
+			return false
+		}
+		request := access.Address.Plus(-offset)
+		if requests[request] == nil {
+			requests[request] = &bpf.MPIDefinition{}
+		}
+		d := requests[request]
+		switch access.Value {
+		case count:
+			d.Count, d.CountSize = uint32(offset), uint32(access.Size)
+		case datatype:
+			d.Type = uint32(offset)
+		case peer:
+			d.Peer = uint32(offset)
+		case tag:
+			d.Tag = uint32(offset)
+		case comm:
+			d.Comm = uint32(offset)
+		}
+		if d.Count == 0 || d.Type == 0 || d.Peer == 0 || d.Tag == 0 {
+			return false
+		}
+		found = *d
+		return true
+	})
+	return found
+}
+
 func (i image) variable(name string) bpf.MPIVariable {
 	address := i.symbols[name].Address
 	slot, _ := i.Slot(address)

@@ -186,6 +186,10 @@ func (i image) addRequests(layout *bpf.MPILibrary) {
 		return
 	}
 	layout.Requests, layout.RequestStatus = requests.MPIPool, status
+	const derivedType = directHandle | typeKind | 8 // A predefined one would be exchanged for an internal twin.
+	if definition := i.definition("PMPI_Recv_init", x86.Constant(derivedType), x86.Constant(builtinHandle|commKind)); definition.Count != 0 {
+		layout.Definition, layout.Definition.Comm = definition, status-8
+	}
 	started := i.assuming(kind, persistentReceive).statusIn(requests.handle, through(fieldOf(requests.object)))
 	if started[1] == status {
 		layout.RequestStarted = started[0]

@@ -12,6 +12,16 @@ const (
 	cachedReceive   = "mca_pml_ob1_recvreq"
 )
 
+// An ob1 is what matters of Open MPI's own point-to-point layer, which version 4 keeps in a plug-in.
+type ob1 struct {
+	cachedReceive uint64
+	definition    bpf.MPIDefinition
+}
+
+func (i image) ob1() ob1 {
+	return ob1{i.symbols[cachedReceive].Address, i.definition("mca_pml_ob1_irecv_init", x86.Argument(2), x86.Argument(5))}
+}
+
 // openMPILayout reads a library whose handles point to their objects.
 func (i image) openMPILayout() (bpf.MPILibrary, error) {
 	object := x86.Argument(0)
@@ -31,7 +41,7 @@ func (i image) openMPILayout() (bpf.MPILibrary, error) {
 		Family:   uint32(bpf.MPIFamilyFAMILY_OPEN_MPI),
 		TypeSize: typeSize[0], CommRank: rank[0], CommLocal: size[0], GroupSize: size[1], CommRemote: remoteSize[0],
 		CommTopology: inDegree[0], TopologyValue: inDegree[1], WindowMembers: windowGroup[0],
-		RequestStatus: i.statusIn(object, field)[0],
+		RequestStatus: i.statusIn(object, field)[0], Definition: i.ob1().definition,
 
 		NoOp:             i.variable("ompi_mpi_op_no_op"),
 		EmptyRequest:     i.variable("ompi_request_empty"),

@@ -112,28 +112,49 @@ func (d *decoder) doubts(op operation) bool {
 	return op.posted < min(d.missedPosts, d.missedCompletions) || op.persistent && op.defined < d.missedDefinitions
 }
 
-func (d *decoder) decodeRequest(call *calls.Call, record *bpf.MPIMpiRequest, out *calls.Output) {
+// start reports one request of an MPI_Start or MPI_Startall.
+func (d *decoder) start(call *calls.Call, record *bpf.MPIMpiRequest, out *calls.Output) {
 	event := call.Event
 	event.Flags |= trace.Part
+	event.Posted += d.started[call.Head.Thread] // Each request of one call gets a time of its own.
+	d.started[call.Head.Thread]++
 	op, known := d.requests[record.Request]
-	if detailOf(call.Row).shape == start {
-		event.Posted += d.started[call.Head.Thread] // Each request of one call gets a time of its own.
-		d.started[call.Head.Thread]++
-		if !known || !op.persistent || op.defined < d.missedDefinitions {
+	if !known || !op.persistent || op.defined < d.missedDefinitions {
+		if op, known = d.definedBy(record); !known {
 			event.Bytes, event.Peer, event.Tag = trace.Unknown, trace.Unknown, trace.Unknown
 			out.Events = append(out.Events, event)
 			return
 		}
-		op.abandon(event.End, d.process, out)
-		op.started, op.sampled, op.posted, op.op, op.site = true, call.Sampled, event.Posted, event.Op, event.Site
-		d.requests[record.Request] = op
-		if event.Comm = op.comm.identity(); op.row.sends {
-			out.Events = append(out.Events, op.sending(event, true))
-		} else {
-			out.Events = append(out.Events, op.posting(event))
-		}
-		return
 	}
+	op.started, op.sampled, op.posted, op.thread, op.op, op.site = true, call.Sampled, event.Posted, event.Thread, event.Op, event.Site
+	d.track(record.Request, op, &event, out)
+	if event.Comm = op.comm.identity(); op.row.sends {
+		out.Events = append(out.Events, op.sending(event, true))
+	} else {
+		out.Events = append(out.Events, op.posting(event))
+	}
+}
+
+// definedBy describes a persistent send or receive by what the library's own request holds.
+func (d *decoder) definedBy(record *bpf.MPIMpiRequest) (operation, bool) {
+	op := operation{comm: d.comms[record.Comm], defined: int64(record.Head.StartNs), persistent: true}
+	switch arguments := record.Status; {
+	case record.Head.Notes&uint16(bpf.MPIMpiNoteNOTE_SENDS) != 0:
+		op.row, op.peer, op.tag = detailOf(rows["Send_init"]), op.comm.worldRank(arguments.Source), arguments.Tag
+		if op.peer != trace.None {
+			op.bytes = arguments.Bytes
+		}
+	case record.Head.Notes&uint16(bpf.MPIMpiNoteNOTE_RECEIVES) != 0:
+		op.row, op.source, op.receiveTag = detailOf(rows["Recv_init"]), arguments.Source, arguments.Tag
+	}
+	return op, op.row != nil
+}
+
+// complete reports one request that a wait or test has completed.
+func (d *decoder) complete(call *calls.Call, record *bpf.MPIMpiRequest, out *calls.Output) {
+	event := call.Event
+	event.Flags |= trace.Part
+	op, known := d.requests[record.Request]
 	if !known || !op.active() {
 		return // It was begun before tracing, so it belongs to no call of the history.
 	}

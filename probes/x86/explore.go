@@ -50,7 +50,17 @@ type Scenario struct {
 // whatever compiler built it, the accessor stores into its result what it
 // loaded from the object.
 func Explore(image Image, address uint64, scenario Scenario, found func(Access) bool) bool {
-	e := explorer{image: image, errorHandler: scenario.ErrorHandler, visits: map[visit]int{}}
+	// The answer mostly lies near the surface, and the calls beside it can be long.
+	for depth := 1; depth <= maxCallDepth; depth++ {
+		if exploreTo(depth, image, address, scenario, found) {
+			return true
+		}
+	}
+	return false
+}
+
+func exploreTo(depth int, image Image, address uint64, scenario Scenario, found func(Access) bool) bool {
+	e := explorer{image: image, maxDepth: depth, errorHandler: scenario.ErrorHandler, visits: map[visit]int{}}
 	start := newMachine(image, func(access Access) { e.done = e.done || found(access) })
 	maps.Copy(start.memory, scenario.Facts)
 	for i, argument := range scenario.Arguments {
@@ -90,6 +100,7 @@ type path struct {
 type explorer struct {
 	image        Image
 	errorHandler uint64
+	maxDepth     int
 	queue        []path
 	visits       map[visit]int
 	steps        int
@@ -168,7 +179,7 @@ func (e *explorer) call(p *path, in *instruction) (goesOn bool) {
 	if ok && target == e.errorHandler {
 		return false
 	}
-	if ok && p.depth < maxCallDepth {
+	if ok && p.depth < e.maxDepth {
 		p.push(opaque)
 		p.returns[p.depth], p.address = p.address, target
 		p.depth++

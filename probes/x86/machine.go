@@ -113,6 +113,11 @@ func (m *machine) load(address Value, size int) Value {
 }
 
 func (m *machine) store(address, value Value, size int) {
+	if halves := value.base.Value(); halves.kind == termPair && size == 2*int(halves.index) && value.Offset == 0 {
+		m.store(address, halves.address, size/2)
+		m.store(address.Plus(int64(size/2)), halves.high, size/2)
+		return
+	}
 	m.observe(Access{Kind: Store, Address: address, Value: value, Size: size})
 	if !address.isOpaque() {
 		m.memory[address] = value.truncated(size)

@@ -12,6 +12,10 @@ func (m *machine) step(in *instruction) (understood bool) {
 		m.write(in, m.read(in, 1))
 	case x86asm.MOVSX, x86asm.MOVSXD:
 		m.write(in, m.read(in, 1).signExtended(in.sizeOf(1)))
+	case x86asm.PUNPCKLDQ:
+		m.write(in, pair(m.read(in, 0), m.read(in, 1), 4))
+	case x86asm.PUNPCKLQDQ:
+		m.write(in, pair(m.read(in, 0), m.read(in, 1), 8))
 	case x86asm.CDQE:
 		m.registers[RAX] = m.registers[RAX].signExtended(4)
 	case x86asm.LEA:

@@ -33,12 +33,15 @@ const (
 	termRegister
 	termArgument
 	termLoad
+	termPair
 )
 
 type term struct {
-	kind    termKind
-	index   uint8
-	address Value
+	kind termKind
+	// index numbers a register or an argument, and is the width of each half of a pair.
+	index uint8
+	// address is what a load read from, and the low half of a pair.
+	address, high Value
 }
 
 var (
@@ -68,6 +71,11 @@ func loadedFrom(address Value) Value {
 		return opaque
 	}
 	return Value{base: unique.Make(term{kind: termLoad, address: address})}
+}
+
+// pair is two values side by side, as compilers join neighbouring stores.
+func pair(low, high Value, halfBytes uint8) Value {
+	return Value{base: unique.Make(term{termPair, halfBytes, low, high})}
 }
 
 func (v Value) isOpaque() bool   { return v.base == opaque.base }
