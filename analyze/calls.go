@@ -40,10 +40,12 @@ func (c *callCounter) merge(other *callCounter) {
 }
 
 func (c *callCounter) tally(v *view, s scope) Tally {
-	if c.shared {
-		s.function = Function{}
+	unseen := v.unseen(s)
+	// What sampling hides of a receive, its own rows say: they have unknown bytes.
+	if c.shared && v.unseen(scope{process: s.process}) == unbounded {
+		unseen = unbounded
 	}
-	return v.tally(&c.counter, v.unseen(s))
+	return v.tally(&c.counter, unseen)
 }
 
 type callTable struct {

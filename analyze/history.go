@@ -14,6 +14,7 @@ type history struct {
 	selectedRegions map[trace.RegionID]bool
 
 	ops     map[trace.OpID]Function
+	never   map[trace.OpID]trace.Roles
 	sites   map[trace.SiteID]trace.Site
 	regions map[trace.RegionID]string
 
@@ -40,7 +41,7 @@ func newHistory(selection Selection) history {
 		selection:   selection,
 		selectedOps: map[trace.OpID]bool{}, selectedRegions: map[trace.RegionID]bool{},
 		ops: map[trace.OpID]Function{}, sites: map[trace.SiteID]trace.Site{},
-		regions: map[trace.RegionID]string{},
+		regions: map[trace.RegionID]string{}, never: map[trace.OpID]trace.Roles{},
 		byID:    newIndex[trace.ProcessID, process](),
 		start:   math.MaxInt64,
 		missing: missing{losses: map[string]int64{}, gaps: map[gapKey]gapTotal{}},
@@ -50,6 +51,7 @@ func newHistory(selection Selection) history {
 func (h *history) addCatalog(batch *trace.Batch) {
 	for _, op := range batch.Ops {
 		h.ops[op.ID] = Function{API: op.API, Op: op.Name}
+		h.never[op.ID] = op.Never
 		h.selectedOps[op.ID] = h.selection.hasOp(op.Name)
 	}
 	for _, site := range batch.Sites {

@@ -114,6 +114,14 @@ func after[ID ~uint32](before, id ID) ID {
 	return before + id
 }
 
+func (p *part) event(e trace.Event) trace.Event {
+	e.End, e.Process = e.End+p.shift, p.process(e.Process)
+	e.Op, e.Within = p.opIDs[e.Op], p.opIDs[e.Within]
+	e.Site, e.Region = after(p.sitesBefore, e.Site), after(p.regionsBefore, e.Region)
+	e.Posted, e.Match = trace.Unknown, 0
+	return e
+}
+
 func (p *part) Add(in *trace.Batch) error {
 	out := &p.batch
 	out.Reset()
@@ -121,11 +129,11 @@ func (p *part) Add(in *trace.Batch) error {
 		return err
 	}
 	for _, e := range in.Events {
-		e.End, e.Process = e.End+p.shift, p.process(e.Process)
-		e.Op, e.Within = p.opIDs[e.Op], p.opIDs[e.Within]
-		e.Site, e.Region = after(p.sitesBefore, e.Site), after(p.regionsBefore, e.Region)
-		e.Posted, e.Match = trace.Unknown, 0
-		out.Events = append(out.Events, e)
+		out.Events = append(out.Events, p.event(e))
+	}
+	for _, e := range in.Estimates {
+		e.Event, e.Since = p.event(e.Event), e.Since+p.shift
+		out.Estimates = append(out.Estimates, e)
 	}
 	for _, t := range in.Traffic {
 		t.Start, t.End, t.Process, t.Within = t.Start+p.shift, t.End+p.shift, p.process(t.Process), p.opIDs[t.Within]

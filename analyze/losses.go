@@ -66,35 +66,54 @@ type scope struct {
 // everyFunction is the function of a gap in which nothing was probed.
 var everyFunction = Function{Op: "*"}
 
+// A gapping says what the gaps that touch a scope hide.
+type gapping struct {
+	// unseen is sampled or unbounded.
+	unseen int64
+	roles  trace.Roles
+}
+
 func (v *view) markGaps() {
 	for key := range v.gaps {
 		if !v.isSelected(key.process) {
 			continue
 		}
-		function := everyFunction
+		function, unseen := everyFunction, int64(unbounded)
 		if key.op != 0 {
 			function = v.ops[key.op]
 		}
+		if key.cause == trace.Sampled {
+			unseen = sampled
+		}
 		for _, s := range []scope{{key.process, function}, {process: key.process}, {function: function}, {}} {
-			v.gapped[s] = true
+			v.gapped[s] = gapping{min(v.gapped[s].unseen, unseen), v.gapped[s].roles | ^v.never[key.op]}
 		}
 	}
 }
 
 // unseen bounds the calls that a row lacks. A loss names no process, so it touches every row.
-func (v *view) unseen(s scope) int64 {
-	if v.gapped[s] || v.gapped[scope{s.process, everyFunction}] {
+func (v *view) unseen(s scope) int64 { return v.unseenOf(s, ^trace.Roles(0)) }
+
+// unseenOf is for a row that only events of some roles add to.
+func (v *view) unseenOf(s scope, roles trace.Roles) int64 {
+	var unseen int64
+	for _, g := range []gapping{v.gapped[s], v.gapped[scope{s.process, everyFunction}]} {
+		if g.roles&roles != 0 {
+			unseen = min(unseen, g.unseen)
+		}
+	}
+	if unseen != 0 && v.lost != 0 {
 		return unbounded
 	}
-	return v.lost
+	return cmp.Or(unseen, v.lost)
 }
 
 // unseenTransfers is for a row that counts transfers, of which one call can make any number.
-func (v *view) unseenTransfers(s scope) int64 {
-	if v.unseen(s) != 0 {
-		return unbounded
+func (v *view) unseenTransfers(s scope, roles ...trace.Role) int64 {
+	if unseen := v.unseenOf(s, cmp.Or(trace.RolesOf(roles...), ^trace.Roles(0))); unseen <= 0 {
+		return unseen
 	}
-	return 0
+	return unbounded
 }
 
 type lossTable struct{}

@@ -114,7 +114,7 @@ func naive(batch *trace.Batch, selection analyze.Selection) figures {
 		part, failed, unfinished := e.Flags.Has(trace.Part), e.Flags.Has(trace.Failed), e.Flags.Has(trace.Unfinished)
 		unknown := !failed && (e.Bytes == trace.Unknown || unfinished && (e.Role != trace.Call || e.Bytes > 0))
 		call := analyze.Tally{
-			Count: one(!part), Errors: one(!part && failed), Bytes: e.Bytes * one(!failed && !unknown),
+			Count: one(!part), Errors: one(failed && (!part || e.Role == trace.Call)), Bytes: e.Bytes * one(!failed && !unknown),
 			Seconds:  float64(e.Duration*one(!part)) / 1e9,
 			Accuracy: analyze.Accuracy{UnknownBytes: one(unknown), Unfinished: one(unfinished)},
 		}

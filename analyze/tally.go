@@ -67,6 +67,8 @@ func (a Accuracy) certainty(missing int64) Certainty {
 type counter struct {
 	count, errors, bytes, nanoseconds int64
 	unknownBytes, unfinished          int64
+	// guess is the estimated part of count and bytes, or nil.
+	guess *guess
 }
 
 func (c *counter) add(other *counter) {
@@ -78,10 +80,18 @@ func (c *counter) add(other *counter) {
 		c.unknownBytes += other.unknownBytes
 		c.unfinished += other.unfinished
 	}
+	if other.guess != nil {
+		c.guess = c.guess.plus(other.guess)
+	}
 }
 
-// unbounded stands for a number of unseen events that nothing limits.
-const unbounded = -1
+// These stand in for a number of unseen events.
+const (
+	// sampled means that some fell between the windows of sampling, for which estimates stand if any window saw their kind.
+	sampled = -1
+	// unbounded means that nothing limits or estimates them.
+	unbounded = -2
+)
 
 // tally finishes a counter that may lack up to unseen events. Every row's
 // accuracy is decided here.
@@ -90,12 +100,16 @@ func (v *view) tally(c *counter, unseen int64) Tally {
 		Count: c.count, Errors: c.errors, Bytes: c.bytes, Seconds: seconds(c.nanoseconds),
 		Accuracy: Accuracy{UnknownBytes: c.unknownBytes, Unfinished: c.unfinished},
 	}
-	if t.Exact = unseen == 0 && c.unknownBytes == 0 && c.unfinished == 0; t.Exact {
+	if t.Exact = unseen == 0 && c.unknownBytes == 0 && c.unfinished == 0 && c.guess == nil; t.Exact {
 		return t
 	}
 	v.inexact = true
+	if c.guess != nil {
+		c.guess.bound(&t, unseen)
+		return t
+	}
 	t.Bounds = &Bounds{CountLow: c.count}
-	if unseen != unbounded {
+	if unseen >= 0 {
 		t.CountHigh = new(c.count + unseen)
 	}
 	return t

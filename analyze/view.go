@@ -12,13 +12,13 @@ type view struct {
 	selected []*process
 	worlds   map[uint64]int
 	// gapped holds each scope that a selected gap touches.
-	gapped map[scope]bool
+	gapped map[scope]gapping
 	// inexact is set by any table that reports something not exact.
 	inexact bool
 }
 
 func newView(h *history) *view {
-	v := &view{history: h, worlds: map[uint64]int{}, gapped: map[scope]bool{}}
+	v := &view{history: h, worlds: map[uint64]int{}, gapped: map[scope]gapping{}}
 	processes := slices.Clone(h.processes)
 	slices.SortFunc(processes, func(a, b *process) int {
 		return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.ID, b.ID))

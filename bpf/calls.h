@@ -100,16 +100,19 @@ static __always_inline struct thread *current_thread(bool create) {
   return thread;
 }
 
+static __always_inline bool began_before(const struct call *call, __u32 edge) {
+  __u64 *time = bpf_map_lookup_elem(&edges, &edge);
+  return time && call->head.start_ns < *time;
+}
+
 static __always_inline bool missed_window(const struct call *call) {
-  if (!(call->flags & PROBE_WINDOWED)) return false;
-  __u32 key = 0;
-  __u64 *edge = bpf_map_lookup_elem(&window_edge, &key);
-  return edge && call->head.start_ns < *edge;
+  return call->flags & PROBE_WINDOWED && began_before(call, EDGE_WINDOW);
 }
 
 // Whether a call that has not been seen to end is still under way, given that the thread's stack is at frame.
 static __always_inline bool encloses(const struct call *call, __u64 frame) {
   if (!call->frame || call->frame < frame || call->flags & PROBE_REPORTED || missed_window(call)) return false;
+  if (began_before(call, EDGE_RESHAPED)) return false;
   return call->flags & PROBE_RETURN || read_word(call->frame) == call->head.return_address;
 }
 

@@ -98,11 +98,18 @@ struct {
   __type(value, __u64);
 } losses SEC(".maps");
 
-// When the open window began, or the largest time while none is open. A windowed call that began
-// before may have ended unseen.
+enum edge {
+  // When the open window began, or the largest time while none is open. A windowed call that began
+  // before may have ended unseen.
+  EDGE_WINDOW,
+  // When probes that were not windowed were last removed. Any call that began before may have.
+  EDGE_RESHAPED,
+  EDGES,
+};
+
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, 1);
+  __uint(max_entries, EDGES);
   __type(key, __u32);
   __type(value, __u64);
-} window_edge SEC(".maps");
+} edges SEC(".maps");

@@ -13,6 +13,14 @@ import (
 	"github.com/cilium/ebpf"
 )
 
+type CallsEdge uint32
+
+const (
+	CallsEdgeEDGE_WINDOW   CallsEdge = 0
+	CallsEdgeEDGE_RESHAPED CallsEdge = 1
+	CallsEdgeEDGES         CallsEdge = 2
+)
+
 type CallsFunction struct {
 	_              structs.HostLayout
 	Op             uint16
@@ -137,12 +145,13 @@ type CallsThread struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	CallsMapEdges              = "edges"
 	CallsMapFunctions          = "functions"
 	CallsMapLosses             = "losses"
 	CallsMapRecords            = "records"
 	CallsMapThreads            = "threads"
 	CallsMapTraced             = "traced"
-	CallsMapWindowEdge         = "window_edge"
+	CallsVarExportEdge         = "export_edge"
 	CallsVarExportFunctionFlag = "export_function_flag"
 	CallsVarExportLayer        = "export_layer"
 	CallsVarExportLoss         = "export_loss"
@@ -202,18 +211,19 @@ type CallsProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type CallsMapSpecs struct {
-	Functions  *ebpf.MapSpec `ebpf:"functions"`
-	Losses     *ebpf.MapSpec `ebpf:"losses"`
-	Records    *ebpf.MapSpec `ebpf:"records"`
-	Threads    *ebpf.MapSpec `ebpf:"threads"`
-	Traced     *ebpf.MapSpec `ebpf:"traced"`
-	WindowEdge *ebpf.MapSpec `ebpf:"window_edge"`
+	Edges     *ebpf.MapSpec `ebpf:"edges"`
+	Functions *ebpf.MapSpec `ebpf:"functions"`
+	Losses    *ebpf.MapSpec `ebpf:"losses"`
+	Records   *ebpf.MapSpec `ebpf:"records"`
+	Threads   *ebpf.MapSpec `ebpf:"threads"`
+	Traced    *ebpf.MapSpec `ebpf:"traced"`
 }
 
 // CallsVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type CallsVariableSpecs struct {
+	ExportEdge         *ebpf.VariableSpec `ebpf:"export_edge"`
 	ExportFunctionFlag *ebpf.VariableSpec `ebpf:"export_function_flag"`
 	ExportLayer        *ebpf.VariableSpec `ebpf:"export_layer"`
 	ExportLoss         *ebpf.VariableSpec `ebpf:"export_loss"`
@@ -245,22 +255,22 @@ func (o *CallsObjects) Close() error {
 //
 // It can be passed to LoadCallsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type CallsMaps struct {
-	Functions  *ebpf.Map `ebpf:"functions"`
-	Losses     *ebpf.Map `ebpf:"losses"`
-	Records    *ebpf.Map `ebpf:"records"`
-	Threads    *ebpf.Map `ebpf:"threads"`
-	Traced     *ebpf.Map `ebpf:"traced"`
-	WindowEdge *ebpf.Map `ebpf:"window_edge"`
+	Edges     *ebpf.Map `ebpf:"edges"`
+	Functions *ebpf.Map `ebpf:"functions"`
+	Losses    *ebpf.Map `ebpf:"losses"`
+	Records   *ebpf.Map `ebpf:"records"`
+	Threads   *ebpf.Map `ebpf:"threads"`
+	Traced    *ebpf.Map `ebpf:"traced"`
 }
 
 func (m *CallsMaps) Close() error {
 	return _CallsClose(
+		m.Edges,
 		m.Functions,
 		m.Losses,
 		m.Records,
 		m.Threads,
 		m.Traced,
-		m.WindowEdge,
 	)
 }
 
@@ -268,6 +278,7 @@ func (m *CallsMaps) Close() error {
 //
 // It can be passed to LoadCallsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type CallsVariables struct {
+	ExportEdge         *ebpf.Variable `ebpf:"export_edge"`
 	ExportFunctionFlag *ebpf.Variable `ebpf:"export_function_flag"`
 	ExportLayer        *ebpf.Variable `ebpf:"export_layer"`
 	ExportLoss         *ebpf.Variable `ebpf:"export_loss"`

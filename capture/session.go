@@ -61,7 +61,7 @@ func Open(options Options) (_ *Session, err error) {
 	}
 	s.sources = map[string]probes.Source{"processes": s.follower}
 	if apis := options.apis(); len(apis) > 0 {
-		if s.tracer, err = calls.Open(apis, s.follower.Shared(), s.follower, options.Notify); err != nil {
+		if s.tracer, err = calls.Open(apis, options.Budget, s.follower.Shared(), s.follower, options.Notify); err != nil {
 			s.follower.Close()
 			return nil, err
 		}

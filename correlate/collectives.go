@@ -67,7 +67,7 @@ type member struct {
 }
 
 func (m *Matcher) admitCollective(p *process, held *heldEvent) {
-	if held.Comm == 0 || !p.saw(&held.Event) {
+	if held.Comm == 0 || !p.collectives.saw(&held.Event) {
 		return
 	}
 	c := m.comms[commKey{p.world, held.Comm}]
@@ -77,8 +77,8 @@ func (m *Matcher) admitCollective(p *process, held *heldEvent) {
 	}
 	key := memberKey{p, int64(held.Device)}
 	own := c.members[key]
-	if own == nil || own.epoch != p.epoch || own.broken {
-		own = &member{epoch: p.epoch, exact: own == nil && p.whole}
+	if own == nil || own.epoch != p.collectives.epoch || own.broken {
+		own = &member{epoch: p.collectives.epoch, exact: own == nil && p.collectives.whole}
 		if own.exact {
 			own.numbering = &c.fromBirth
 		}
@@ -163,7 +163,7 @@ func (m *Matcher) sweepComms() (bytes int) {
 	slowest := map[*numbering]int64{}
 	for key, c := range m.comms {
 		for id, own := range c.members {
-			if own.epoch != id.process.epoch {
+			if own.epoch != id.process.collectives.epoch {
 				delete(c.members, id)
 			} else if low, ok := slowest[own.numbering]; own.numbering != nil && (!ok || own.passed+own.offset < low) {
 				slowest[own.numbering] = own.passed + own.offset

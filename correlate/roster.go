@@ -20,8 +20,8 @@ const (
 type roster struct {
 	processes map[trace.ProcessID]*process
 	worlds    map[uint64]*world
-	// local holds the functions that no other process takes part in.
-	local map[trace.OpID]bool
+	// never holds for each function the roles that a gap in it does not hide.
+	never map[trace.OpID]trace.Roles
 	// lostUntil is the time of the last loss.
 	lostUntil int64
 }
@@ -38,16 +38,13 @@ type process struct {
 	world  *world
 	rank   int32
 	exited int64
-	// whole is true while every operation since its birth has been seen.
-	whole bool
+	// Its messages and its collectives are counted apart, since a gap may hide only one of them.
+	coverage
+	collectives coverage
 	// active is true once it has communicated.
 	active bool
 	// missed is true once a message from or to it was passed over because its rank was not yet known.
 	missed bool
-	// epoch numbers the stretches in which every operation was seen. The present one began at resumed.
-	epoch   int
-	resumed int64
-	gaps    []trace.Gap // that its rows have yet to reach, by start
 
 	// posts are its unfinished receives, and parked the finished ones that one
 	// of those may have gone before. Both are in the order of posting.
@@ -55,23 +52,41 @@ type process struct {
 	parked []parkedReceive
 }
 
+// A coverage says how much of a process's operations of one sort has been seen.
+type coverage struct {
+	// whole is true while every operation since its birth has been seen.
+	whole bool
+	// epoch numbers the stretches in which every operation was seen. The present one began at resumed.
+	epoch   int
+	resumed int64
+	gaps    []trace.Gap // that its rows have yet to reach, by start
+}
+
+var messageRoles = trace.RolesOf(trace.Send, trace.Receive, trace.PostReceive)
+
 func newRoster() roster {
 	return roster{
 		processes: map[trace.ProcessID]*process{}, worlds: map[uint64]*world{},
-		local: map[trace.OpID]bool{}, lostUntil: math.MinInt64,
+		never: map[trace.OpID]trace.Roles{}, lostUntil: math.MinInt64,
 	}
 }
 
 func (r *roster) update(batch *trace.Batch) {
 	for _, op := range batch.Ops {
-		r.local[op.ID] = op.API == "cuda"
+		if r.never[op.ID] = op.Never; op.API == "cuda" { // No other process takes part in those.
+			r.never[op.ID] = ^trace.Roles(0)
+		}
 	}
 	for i := range batch.Processes {
 		r.describe(&batch.Processes[i])
 	}
 	for _, gap := range batch.Gaps {
-		if !r.local[gap.Op] {
+		hidden := ^r.never[gap.Op]
+		if hidden&messageRoles != 0 {
 			r.process(gap.Process).expect(gap)
+		}
+		if hidden.Has(trace.Collective) {
+			r.process(gap.Process).collectives.expect(gap)
 		}
 	}
 	for _, loss := range batch.Losses {
@@ -83,7 +98,8 @@ func (r *roster) update(batch *trace.Batch) {
 func (r *roster) process(id trace.ProcessID) *process {
 	p := r.processes[id]
 	if p == nil {
-		p = &process{rank: trace.None, resumed: r.lostUntil}
+		p = &process{rank: trace.None}
+		p.resumed, p.collectives.resumed = r.lostUntil, r.lostUntil
 		r.processes[id] = p
 	}
 	return p
@@ -97,6 +113,7 @@ func (r *roster) describe(row *trace.Process) {
 	}
 	if p.world == nil {
 		p.whole = p.epoch == 0 && row.Start > r.lostUntil
+		p.collectives.whole = p.whole
 	} else {
 		p.world.processes--
 		if p.active && (p.world != w || p.rank >= 0 && p.rank != row.Rank) {
@@ -105,6 +122,7 @@ func (r *roster) describe(row *trace.Process) {
 	}
 	w.processes++
 	p.world, p.rank, p.exited, p.whole = w, row.Rank, row.End, p.whole && row.FromBirth
+	p.collectives.whole = p.collectives.whole && row.FromBirth
 	if row.Rank >= 0 {
 		if traced, known := w.traced[row.Rank]; known && !traced {
 			p.missed = true
@@ -121,10 +139,10 @@ func (r *roster) processOf(e *trace.Event) *process {
 		return nil
 	}
 	p.active = true
-	for len(p.gaps) > 0 && p.gaps[0].Start < e.End {
-		p.interrupt(p.gaps[0].End)
-		p.gaps = slices.Delete(p.gaps, 0, 1)
+	if p.reach(e.End) {
+		p.forgetReceives()
 	}
+	p.collectives.reach(e.End)
 	return p
 }
 
@@ -151,22 +169,41 @@ func (r *roster) forgetExited(before int64) {
 	}
 }
 
-func (p *process) expect(gap trace.Gap) {
-	at, _ := slices.BinarySearchFunc(p.gaps, gap.Start, func(g trace.Gap, start int64) int { return cmp.Compare(g.Start, start) })
-	p.gaps = slices.Insert(p.gaps, at, gap)
-	if len(p.gaps) > maxGaps {
-		p.gaps[maxGaps-1].End = max(p.gaps[maxGaps-1].End, p.gaps[maxGaps].End)
-		p.gaps = p.gaps[:maxGaps]
+func (c *coverage) expect(gap trace.Gap) {
+	at, _ := slices.BinarySearchFunc(c.gaps, gap.Start, func(g trace.Gap, start int64) int { return cmp.Compare(g.Start, start) })
+	c.gaps = slices.Insert(c.gaps, at, gap)
+	if len(c.gaps) > maxGaps {
+		c.gaps[maxGaps-1].End = max(c.gaps[maxGaps-1].End, c.gaps[maxGaps].End)
+		c.gaps = c.gaps[:maxGaps]
 	}
 }
 
-// interrupt starts a new epoch: operations that were begun before resumed may have been missed.
-func (p *process) interrupt(resumed int64) {
-	p.whole = false
-	p.epoch++
-	p.resumed = max(p.resumed, resumed)
-	p.posts, p.parked = p.posts[:0], p.parked[:0]
+// reach passes the gaps that begin before a time, and reports whether there were any.
+func (c *coverage) reach(time int64) (interrupted bool) {
+	for ; len(c.gaps) > 0 && c.gaps[0].Start < time; interrupted = true {
+		c.newEpoch(c.gaps[0].End)
+		c.gaps = slices.Delete(c.gaps, 0, 1)
+	}
+	return interrupted
+}
+
+// newEpoch says that operations that were begun before resumed may have been missed.
+func (c *coverage) newEpoch(resumed int64) {
+	c.whole = false
+	c.epoch++
+	c.resumed = max(c.resumed, resumed)
 }
 
 // saw reports whether an operation was begun in the present epoch.
-func (p *process) saw(e *trace.Event) bool { return e.Posted != trace.Unknown && e.Posted >= p.resumed }
+func (c *coverage) saw(e *trace.Event) bool {
+	return e.Posted != trace.Unknown && e.Posted >= c.resumed
+}
+
+// interrupt starts a new epoch for operations of every sort.
+func (p *process) interrupt(resumed int64) {
+	p.newEpoch(resumed)
+	p.collectives.newEpoch(resumed)
+	p.forgetReceives()
+}
+
+func (p *process) forgetReceives() { p.posts, p.parked = p.posts[:0], p.parked[:0] }

@@ -73,7 +73,8 @@ const Sampled = "sampled"
 
 // An Estimate stands for events of one kind that fell into [Sampled] gaps.
 type Estimate struct {
-	// Event is one of them, with their mean Bytes and Duration. It ends where the gaps do.
+	// Event is one of them, with their mean Bytes and Duration. It ends where the gaps do,
+	// and has neither Posted nor Match.
 	Event
 	// Since is where the gaps begin.
 	Since int64

@@ -14,6 +14,8 @@ type Op struct {
 	API string
 	// Name is the documented name, without a profiling prefix or a version suffix.
 	Name string
+	// Never holds roles that no call of it gives an event, so that a [Gap] in it hides none of those.
+	Never Roles
 }
 
 // A Site is a place in the job's code that made a call.

@@ -129,3 +129,17 @@ var RoleNames = [...]string{
 }
 
 func (r Role) String() string { return RoleNames[r] }
+
+// Roles is a set of roles.
+type Roles uint32
+
+// RolesOf makes a set.
+func RolesOf(roles ...Role) (set Roles) {
+	for _, role := range roles {
+		set |= 1 << role
+	}
+	return set
+}
+
+// Has reports whether the set holds the role.
+func (r Roles) Has(role Role) bool { return r>>role&1 != 0 }

@@ -128,6 +128,9 @@ func TestEveryFieldRoundTrips(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		var want Batch
 		eachTable(&want, func(name string, rows reflect.Value) { fill(rt, name, rows, 0) })
+		for i := range want.Estimates {
+			want.Estimates[i].Posted, want.Estimates[i].Match = 0, 0
+		}
 		_, got := readAll(rt, record(t, &want))
 		sameTables(rt, got, &want)
 	})

@@ -37,7 +37,7 @@ func example() *Batch {
 	}
 	return &Batch{
 		Until: 1e7, Events: events,
-		Ops:       []Op{{1, "mpi", "MPI_Send"}, {2, "mpi", "MPI_Irecv"}, {3, "mpi", "MPI_Wait"}},
+		Ops:       []Op{{ID: 1, API: "mpi", Name: "MPI_Send"}, {ID: 2, API: "mpi", Name: "MPI_Irecv"}, {ID: 3, API: "mpi", Name: "MPI_Wait"}},
 		Comms:     []Comm{{ID: 1<<63 | 5, API: "mpi", Size: 2, Members: []int32{0, 1}}},
 		Processes: []Process{{ID: sender, Name: "solver"}, {ID: receiver, Name: "solver", Rank: 1}},
 	}

@@ -162,6 +162,8 @@ var tables = []anyTable{
 			integer("flags", repeating, func(e *Estimate) *Flags { return &e.Flags }),
 			observed("device", 5, repeating, func(e *Estimate) *int8 { return &e.Device }),
 			observed("peer_device", 6, repeating, func(e *Estimate) *int8 { return &e.PeerDevice }),
+			integer("result", repeating, func(e *Estimate) *int32 { return &e.Result }),
+			optional("stream", repeating, func(e *Estimate) *uint64 { return &e.Stream }),
 			optional("site_id", repeating, func(e *Estimate) *SiteID { return &e.Site }),
 			optional("region_id", repeating, func(e *Estimate) *RegionID { return &e.Region }),
 			integer("op_id", repeating, func(e *Estimate) *OpID { return &e.Op }),

@@ -46,6 +46,8 @@ type Row struct {
 	Polls bool
 	// Essential marks a function that is never sampled, because decoding others depends on it.
 	Essential bool
+	// Never is what no call of it does; see [trace.Op].
+	Never trace.Roles
 	// Detail is for the API's Go decoder.
 	Detail any
 }

@@ -56,14 +56,20 @@ func place(file *elffile.File, function Function, layer uint8, returnsAreSafe fu
 			entry = x86.Entry{Address: function.Address}
 		}
 		flags = probeReturn
-		offset, _ := file.Offset(entry.Address)
-		p.exits = []probe{{offset, bpf.CallsProbe{Flags: probeExit | probeReturn, Condition: uint8(x86.Always)}}}
+		p.addReturnProbe(file, entry.Address)
 	case doubt == nil:
 		exits := body.Exits()
 		if slices.ContainsFunc(exits, func(exit x86.Exit) bool { return exit.Address == entry.Address }) {
 			entry = x86.Entry{Address: function.Address}
 		}
 		flags = p.addExits(file, function, exits)
+		// A jump through a pointer goes into the library's own workings, past the point where it
+		// calls error handlers. Only a return probe can see that end, and from there it is safe.
+		for _, jump := range body.TailCalls() {
+			if jump != entry.Address && returnsAreSafe() {
+				p.addReturnProbe(file, jump)
+			}
+		}
 	}
 	for i := range p.exits {
 		if p.exits[i].Layer = layer; function.Starts {
@@ -74,6 +80,12 @@ func place(file *elffile.File, function Function, layer uint8, returnsAreSafe fu
 	p.entry = probe{offset, bpf.CallsProbe{Frame: uint16(entry.Frame / 8), Flags: flags, Layer: layer}}
 	p.steppedEntry = !entry.Emulated
 	return p, ok
+}
+
+func (p *placement) addReturnProbe(file *elffile.File, address uint64) {
+	if offset, ok := file.Offset(address); ok {
+		p.exits = append(p.exits, probe{offset, bpf.CallsProbe{Flags: probeExit | probeReturn, Condition: uint8(x86.Always)}})
+	}
 }
 
 func (p *placement) addExits(file *elffile.File, function Function, exits []x86.Exit) (entryFlags uint8) {

@@ -20,8 +20,12 @@ type process struct {
 	// layers holds what concerns each API, by its index.
 	layers []layer
 	sites  map[uint64]siteID
+	// sampler is nil where there is no budget, or nothing to probe.
+	sampler *sampler
 	// ended is when it was released, or 0.
 	ended int64
+	// exited is false where it was released only because tracing ends.
+	exited bool
 }
 
 type layer struct {
@@ -47,8 +51,8 @@ type probedLibrary struct {
 	file *file
 	*plan
 	bias uint64
-	// steady holds the probes that stay in place.
-	steady attachment
+	// steady holds the probes that stay in place, and windowed those of sampled functions.
+	steady, windowed attachment
 }
 
 // Scan implements [follow.Watcher].
@@ -214,9 +218,16 @@ func (t *Tracer) probePlan(p *process, m mapping, plan *plan) error {
 	}
 	library := &probedLibrary{file: m.file, plan: plan, bias: m.bias}
 	library.steady = attachment{executable: executable, program: program, pid: p.id.PID(), closing: &t.closing}
+	library.windowed = library.steady
 	m.file.users++
 	p.probed = append(p.probed, library)
-	return library.steady.set(library.probes(func(*placement) bool { return true }, 0))
+	if t.budget > 0 {
+		if p.sampler == nil {
+			p.sampler = newSampler(p.id, t.budget, probes.Now())
+		}
+		p.sampler.addLibrary(library)
+	}
+	return library.steady.set(library.probes(func(placed *placement) bool { return p.sampler == nil || !p.sampler.isSampled(placed) }, 0))
 }
 
 // probes lists the probes of the chosen functions, with flags added to their entries.
@@ -239,6 +250,7 @@ func (t *Tracer) Release(id trace.ProcessID) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if p := t.processes[id]; p != nil {
+		p.exited = true
 		t.release(p)
 	}
 }
@@ -261,6 +273,9 @@ func (t *Tracer) releaseAll() {
 
 // finish ends a released process, after its last record.
 func (t *Tracer) finish(p *process) {
+	for p.sampler != nil && len(p.sampler.sampled) > 0 {
+		t.endSampling(p, p.sampler.sampled[0], p.ended, p.exited)
+	}
 	for i := range p.layers {
 		l := &p.layers[i]
 		if !l.inherited { // A fork's child hardly ever uses its parent's libraries.

@@ -32,9 +32,17 @@ var lossCauses = [bpf.CallsLossLOSSES]string{
 // Run implements [probes.Source].
 func (t *Tracer) Run(ctx context.Context, out trace.Sink) error {
 	r := reader{Tracer: t, sink: out}
+	g := governor{Tracer: t}
 	for r.backlog || probes.SleepToNext(ctx, pollPeriod) {
 		if err := r.drain(); err != nil {
 			return err
+		}
+		if g.govern() {
+			windows := g.sample()
+			if err := r.drain(); err != nil {
+				return err
+			}
+			g.evaluate(windows)
 		}
 		r.backlog = r.backlog && ctx.Err() == nil
 	}
@@ -121,6 +129,12 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 		}
 		return
 	}
+	if kind == bpf.CallsRecordKindRECORD_TICK {
+		if p.sampler != nil {
+			p.sampler.tick(head)
+		}
+		return
+	}
 	f := &r.functions[head.Function]
 	l := &p.layers[f.api]
 	if l.decoder == nil {
@@ -138,7 +152,11 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 	if kind == bpf.CallsRecordKindRECORD_UNFINISHED {
 		c.Event.Flags = trace.Unfinished
 	}
-	l.decoder.Decode(c, &r.out)
+	if p.sampler != nil {
+		p.sampler.decode(l.decoder, c, &r.out, r.fees)
+	} else {
+		l.decoder.Decode(c, &r.out)
+	}
 }
 
 func (r *reader) countLosses(now int64) error {

@@ -21,6 +21,9 @@ type Tracer struct {
 	shared bpf.Shared
 	maps   bpf.CallsMaps
 	ring   *ringbuf.Reader
+	// budget is the share of a thread's time that probes may take, or 0 for no limit.
+	budget float64
+	fees   fees
 
 	// mutex guards all below, and the decoders.
 	mutex     sync.Mutex
@@ -47,11 +50,17 @@ type function struct {
 }
 
 // Open prepares to trace the given APIs in the processes that it is shown.
-func Open(apis []API, shared bpf.Shared, registry Registry, notify probes.Notify) (*Tracer, error) {
+func Open(apis []API, budget float64, shared bpf.Shared, registry Registry, notify probes.Notify) (*Tracer, error) {
 	t := &Tracer{
-		apis: apis, notify: notify, programs: make([]*ebpf.Program, len(apis)),
+		apis: apis, budget: budget, notify: notify, programs: make([]*ebpf.Program, len(apis)),
 		numbers: map[*Row]uint16{}, ops: map[[2]string]trace.OpID{}, files: map[fileKey]*file{},
 		processes: map[trace.ProcessID]*process{}, sites: map[trace.Site]siteID{}, out: Output{Registry: registry},
+	}
+	if budget > 0 {
+		var err error
+		if t.fees, err = measureFees(&t.closing); err != nil {
+			return nil, fmt.Errorf("measure what a probe costs: %w", err)
+		}
 	}
 	spec, err := bpf.LoadCalls()
 	if err != nil {
@@ -61,7 +70,7 @@ func Open(apis []API, shared bpf.Shared, registry Registry, notify probes.Notify
 		return nil, err
 	}
 	t.shared = bpf.Shared{PIDLevel: shared.PIDLevel, Maps: map[string]*ebpf.Map{
-		"records": t.maps.Records, "functions": t.maps.Functions, "losses": t.maps.Losses, "window_edge": t.maps.WindowEdge,
+		"records": t.maps.Records, "functions": t.maps.Functions, "losses": t.maps.Losses, "edges": t.maps.Edges,
 	}}
 	maps.Copy(t.shared.Maps, shared.Maps)
 	if t.ring, err = ringbuf.NewReader(t.maps.Records); err != nil {
@@ -87,7 +96,7 @@ func (t *Tracer) number(api int, row *Row) (uint16, error) {
 		return number, nil
 	}
 	const registerArguments = 6
-	number, op := uint16(len(t.functions)), t.op(t.apis[api].Name(), row.Name)
+	number, op := uint16(len(t.functions)), t.op(t.apis[api].Name(), row)
 	entry := bpf.CallsFunction{
 		Op: uint16(op), Layer: uint8(t.apis[api].Layer()), Shape: row.Shape, Traits: row.Traits, At: row.At,
 		StackArguments: uint8(max(0, row.Arguments-registerArguments)),
@@ -102,12 +111,13 @@ func (t *Tracer) number(api int, row *Row) (uint16, error) {
 	return number, nil
 }
 
-func (t *Tracer) op(api, name string) trace.OpID {
+func (t *Tracer) op(api string, row *Row) trace.OpID {
+	name := row.Name
 	id, ok := t.ops[[2]string{api, name}]
 	if !ok {
 		id = trace.OpID(len(t.ops) + 1)
 		t.ops[[2]string{api, name}] = id
-		t.out.Ops = append(t.out.Ops, trace.Op{ID: id, API: api, Name: name})
+		t.out.Ops = append(t.out.Ops, trace.Op{ID: id, API: api, Name: name, Never: row.Never})
 	}
 	return id
 }

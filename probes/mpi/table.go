@@ -203,6 +203,7 @@ func (f family) row(name, signature string) *calls.Row {
 		}
 	}
 	has := func(word string) bool { return row.At[meanings[word]] != 0 }
+	row.Never = ^f.roles(has)
 	if strings.HasSuffix(name, "_c") || has("partitions") {
 		row.Traits |= uint16(bpf.MPITraitTRAIT_LARGE_COUNT)
 	}
@@ -214,4 +215,20 @@ func (f family) row(name, signature string) *calls.Row {
 		hasPeer: has("peer"), matched: has("message"), hasRequest: has("request"), persistent: f.role != trace.Call && strings.Contains(name, "_init"),
 	}
 	return row
+}
+
+// roles returns what a call's events can do, be it only by completing another's request.
+func (f family) roles(has func(word string) bool) trace.Roles {
+	roles, receiving := trace.RolesOf(trace.Call, f.role), trace.RolesOf(trace.PostReceive, trace.Receive)
+	switch {
+	case f.shape == start:
+		return roles | receiving | trace.RolesOf(trace.Send, trace.Collective)
+	case f.shape == complete:
+		return roles | trace.RolesOf(trace.Receive, trace.FileRead, trace.Complete)
+	case f.role == trace.Put && has("rtype"):
+		return roles | trace.RolesOf(trace.Get)
+	case f.role != trace.Collective && has("rtype") || has("message"):
+		return roles | receiving
+	}
+	return roles
 }

@@ -1,0 +1,125 @@
+package calls
+
+import (
+	"math"
+
+	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/probes/budget"
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A meter is what the governor knows of one function in one process.
+type meter struct {
+	placed *placement
+	// cost is what its exact calls have cost since the last charge.
+	cost float64
+	// off is when it was last sampled: from when, and until when or for ever. Of that, window was probed.
+	off, window budget.Span
+	// reported is how far its gaps are in the history.
+	reported int64
+}
+
+const forEver = math.MaxInt64
+
+func (m *meter) isSampled() bool { return m.off.End == forEver }
+
+// covers reports whether a call belongs in the history. Links close in the
+// background, so the kernel reports a few calls that estimates stand for already.
+func (m *meter) covers(head *bpf.CallsRecord) bool {
+	start, end := int64(head.StartNs), int64(head.EndNs)
+	if bpf.CallsRecordKind(head.Kind) == bpf.CallsRecordKindRECORD_UNFINISHED {
+		return start >= m.off.End // An earlier one only lost its exit probe.
+	}
+	return start < m.off.Start || start >= m.off.End || m.window.Holds(start, end)
+}
+
+// A sampler holds one process to the budget.
+type sampler struct {
+	account   *budget.Account
+	estimator *budget.Estimator
+	meters    map[uint16]*meter
+	// busy lists the functions that have a cost, and threads has the same costs by thread.
+	busy    []uint16
+	threads map[int32]float64
+	charged int64
+
+	sampled []uint16
+	// window is the one that is being read, and last the one before.
+	window, last *budget.Window
+}
+
+func newSampler(process trace.ProcessID, share float64, now int64) *sampler {
+	return &sampler{
+		account: budget.NewAccount(share), estimator: budget.NewEstimator(process),
+		meters: map[uint16]*meter{}, threads: map[int32]float64{}, charged: now,
+	}
+}
+
+func (s *sampler) addLibrary(library *probedLibrary) {
+	for i := range library.placements {
+		placed := &library.placements[i]
+		if s.meters[placed.entry.Value] == nil {
+			s.meters[placed.entry.Value] = &meter{placed: placed}
+		}
+	}
+}
+
+func (s *sampler) isSampled(placed *placement) bool { return s.meters[placed.entry.Value].isSampled() }
+
+func (s *sampler) tick(head *bpf.CallsRecord) {
+	if w := s.window; w != nil && head.Function == w.ClockFunction && w.Clock.Holds(int64(head.StartNs), int64(head.StartNs)) {
+		w.Tick(int32(head.Thread))
+	}
+}
+
+// decode passes a record to its decoder, books its cost, and keeps its events only if they belong in the history.
+func (s *sampler) decode(decoder Decoder, call *Call, out *Output, fees fees) {
+	head, m, first := call.Head, s.meters[call.Head.Function], len(out.Events)
+	if m == nil {
+		return // The probes of the program that it ran before are still being removed.
+	}
+	call.Sampled = s.window != nil && m.window.Holds(int64(head.StartNs), int64(head.EndNs))
+	decoder.Decode(call, out)
+	if !m.covers(head) {
+		out.Events = out.Events[:first]
+		return
+	}
+	isCall := bpf.CallsRecordKind(head.Kind) == bpf.CallsRecordKindRECORD_CALL
+	switch {
+	case call.Sampled:
+		for i := range out.Events[first:] {
+			s.window.Event(head.Function, &out.Events[first+i])
+		}
+		if isCall {
+			s.window.Call(head.Function, int32(head.Thread), int64(head.EndNs), fees.ofCall(m.placed))
+		}
+	case !m.isSampled() && (isCall || call.Event.Flags.Has(trace.Unfinished)):
+		if m.cost == 0 {
+			s.busy = append(s.busy, head.Function)
+		}
+		cost := fees.ofCall(m.placed)
+		m.cost += cost
+		s.threads[int32(head.Thread)] += cost
+	}
+}
+
+// charge books the exact calls since the last charge, and returns the functions to sample from now on.
+func (s *sampler) charge(now int64) []uint16 {
+	elapsed := now - s.charged
+	if elapsed <= 0 {
+		return nil
+	}
+	var all, busiest float64
+	for _, cost := range s.threads {
+		all, busiest = all+cost, max(busiest, cost)
+	}
+	loads := make([]budget.Load, len(s.busy))
+	for i, function := range s.busy {
+		m := s.meters[function]
+		share := m.cost * busiest / all / float64(elapsed)
+		loads[i], m.cost = budget.Load{Function: function, Share: share, Polls: m.placed.row.Polls, Essential: m.placed.row.Essential}, 0
+	}
+	s.busy, s.charged = s.busy[:0], now
+	clear(s.threads)
+	return s.account.Charge(now, elapsed, loads)
+}
