@@ -10,11 +10,11 @@ static __always_inline void decode_entry(struct call *call, const struct functio
 static __always_inline void decode_exit(struct call *call, const struct function *function);
 
 // Clears the call's body, and returns it with its head as a type that starts with a struct record.
-#define BEGIN_RECORD(call, type)                                                              \
-  ({                                                                                          \
-    _Static_assert(sizeof(type) <= sizeof(struct record) + MAX_RECORD_BODY, "too large");     \
-    __builtin_memset((__u64 *)(call)->body, 0, sizeof(type) - sizeof(struct record));         \
-    (type *)&(call)->head;                                                                    \
+#define BEGIN_RECORD(call, type)                                                          \
+  ({                                                                                      \
+    _Static_assert(sizeof(type) <= sizeof(struct record) + MAX_RECORD_BODY, "too large"); \
+    __builtin_memset((__u64 *)(call)->body, 0, sizeof(type) - sizeof(struct record));     \
+    (type *)&(call)->head;                                                                \
   })
 
 #define REGISTER_ARGUMENTS 6
@@ -64,17 +64,18 @@ static __always_inline bool condition_holds(__u8 condition, __u64 flags) {
   if (condition == ALWAYS) return true;
   __u32 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1, sign = flags >> 7 & 1;
   __u32 overflow = flags >> 11 & 1, less = sign ^ overflow;
-  __u32 truths = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 | parity << 5 | less << 6 |
-                 (less | zero) << 7;
+  __u32 truths = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 | parity << 5 |
+                 less << 6 | (less | zero) << 7;
   return (truths >> (condition >> 1) ^ condition) & 1;
 }
 
 // It reads through a copy, since the verifier allows no computed offset into the context, and
 // is a function of its own so that the copy does not count against the decoder's stack.
 static __noinline __s32 register_value(struct pt_regs *context, __u32 number) {
-  volatile __s32 registers[16] = {
-      context->ax, context->cx, context->dx,  context->bx,  context->sp,  context->bp,  context->si,  context->di,
-      context->r8, context->r9, context->r10, context->r11, context->r12, context->r13, context->r14, context->r15};
+  volatile __s32 registers[16] = {context->ax,  context->cx,  context->dx,  context->bx,
+                                  context->sp,  context->bp,  context->si,  context->di,
+                                  context->r8,  context->r9,  context->r10, context->r11,
+                                  context->r12, context->r13, context->r14, context->r15};
   return registers[number & 15];
 }
 
@@ -111,12 +112,35 @@ static __always_inline bool missed_window(const struct call *call) {
 
 // Whether a call that has not been seen to end is still under way, given that the thread's stack is at frame.
 static __always_inline bool encloses(const struct call *call, __u64 frame) {
-  if (!call->frame || call->frame < frame || call->flags & PROBE_REPORTED || missed_window(call)) return false;
+  if (!call->frame || call->frame < frame || call->flags & PROBE_REPORTED || missed_window(call))
+    return false;
   if (began_before(call, EDGE_RESHAPED)) return false;
   return call->flags & PROBE_RETURN || read_word(call->frame) == call->head.return_address;
 }
 
-static __always_inline bool capture(struct call *call, const struct thread *thread, struct pt_regs *context,
+// Closes the regions below frame, and reports how many stay open. An exception or a tail call leaves one
+// unseen, which shows in that its return address is gone, unless a return probe may be hiding that.
+__noinline int leave_regions(struct thread *thread, __u64 frame, bool check_returns) {
+  if (!thread) return 0;
+  struct record *left = &thread->region_left;
+  __u64 depth = thread->region_depth;
+  for (int i = 0; i < MAX_REGIONS; i++) {
+    const struct open_region *top = &thread->regions[(depth - 1) % MAX_REGIONS];
+    if (!depth || (top->frame >= frame && (!check_returns || read_word(top->frame) == top->return_address)))
+      break;
+    left->function = top->function;
+    depth--;
+  }
+  if (depth == thread->region_depth) return 0;
+  left->notes = thread->region_depth = depth;
+  left->process = thread->process;
+  left->thread = current_thread_id();
+  left->kind = RECORD_DETAIL;
+  left->start_ns = left->end_ns = bpf_ktime_get_ns();
+  return emit(left, sizeof(*left));
+}
+
+static __always_inline bool capture(struct call *call, struct thread *thread, struct pt_regs *context,
                                     struct probe probe, const struct function *function, __u64 frame) {
   call->args[0] = context->di;
   call->args[1] = context->si;
@@ -143,9 +167,13 @@ static __always_inline bool capture(struct call *call, const struct thread *thre
   head->layer = probe.layer;
   head->kind = RECORD_CALL;
   head->result = head->within = head->notes = 0;
-  if (probe.layer > LAYER_MPI && encloses(&thread->calls[LAYER_MPI], frame)) head->within = thread->calls[LAYER_MPI].op;
+  if (probe.layer > LAYER_MPI && encloses(&thread->calls[LAYER_MPI], frame))
+    head->within = thread->calls[LAYER_MPI].op;
   if (probe.layer > LAYER_NCCL && encloses(&thread->calls[LAYER_NCCL], frame))
     head->within = thread->calls[LAYER_NCCL].op;
+  if (thread->region_depth && !head->within &&
+      (probe.layer != LAYER_CUDA || !thread->calls[LAYER_CUDA_RUNTIME].frame))
+    leave_regions(thread, frame, true);
   head->start_ns = head->end_ns = bpf_ktime_get_ns();
   return true;
 }
@@ -206,6 +234,7 @@ static __always_inline void leave(struct pt_regs *context, struct probe probe, _
   if (probe.flags & PROBE_STARTS) report_start(probe.layer);
   struct thread *thread = current_thread(false);
   if (!thread) return;
+  if (probe.layer == LAYER_REGION) leave_regions(thread, frame + 1, false);
   struct call *call = &thread->calls[probe.layer];
   if (call->frame != frame) return;
   __u32 row = call->head.function;

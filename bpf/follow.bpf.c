@@ -106,7 +106,8 @@ static __always_inline bool stop_would_show(struct task_struct *task) {
   struct tty_struct *terminal = BPF_CORE_READ(task, signal, tty);
   if (!terminal || !bpf_core_field_exists(terminal->ctrl)) return false;
   struct pid *group = process_group(task);
-  return BPF_CORE_READ(terminal, ctrl.pgrp) == group && process_group(BPF_CORE_READ(task, real_parent)) != group;
+  return BPF_CORE_READ(terminal, ctrl.pgrp) == group &&
+         process_group(BPF_CORE_READ(task, real_parent)) != group;
 }
 
 // Stops the current process before it runs another instruction, where that is allowed.

@@ -47,7 +47,7 @@ type FollowFileKey struct {
 type FollowThread struct {
 	_       structs.HostLayout
 	Process uint64
-	Calls   [3]struct {
+	Calls   [5]struct {
 		_          structs.HostLayout
 		Frame      uint64
 		Args       [16]uint64
@@ -96,6 +96,27 @@ type FollowThread struct {
 			Notes         uint16
 		}
 		Body [208]uint8
+	}
+	RegionDepth uint64
+	Regions     [32]struct {
+		_             structs.HostLayout
+		Frame         uint64
+		ReturnAddress uint64
+		Function      uint64
+	}
+	RegionLeft struct {
+		_             structs.HostLayout
+		StartNs       uint64
+		EndNs         uint64
+		Process       uint64
+		ReturnAddress uint64
+		Thread        uint32
+		Result        int32
+		Function      uint16
+		Within        uint16
+		Kind          uint8
+		Layer         uint8
+		Notes         uint16
 	}
 }
 

@@ -4,7 +4,7 @@
 #include "common.h"
 
 // A call of a later layer can lie inside a call of an earlier one.
-enum layer { LAYER_MPI, LAYER_NCCL, LAYER_CUDA, LAYERS };
+enum layer { LAYER_MPI, LAYER_NCCL, LAYER_CUDA_RUNTIME, LAYER_CUDA, LAYER_REGION, LAYERS };
 
 #define MAX_ARGS 16
 
@@ -43,12 +43,22 @@ struct call {
   __u8 body[MAX_RECORD_BODY];
 };
 
+enum region_limit { MAX_REGIONS = 32 };
+
+// A call of a function that the user named as a region.
+struct open_region {
+  __u64 frame, return_address, function;
+};
+
 struct thread {
   // Its process's trace.ProcessID.
   __u64 process;
   struct call calls[LAYERS];
   // Room for a call that is decoded at its entry, which may come inside any other.
   struct call instant;
+  __u64 region_depth;
+  struct open_region regions[MAX_REGIONS];
+  struct record region_left;
 };
 
 // The key is bpf_get_current_pid_tgid().

@@ -8,7 +8,8 @@
 static __always_inline void decode_sending(struct library *library, const struct call *call,
                                            const struct function *function, const struct comm *comm,
                                            struct mpi_call *record) {
-  if (has_argument(function, ARG_PEER)) record->peer = neutral_rank(library, argument(call, function, ARG_PEER));
+  if (has_argument(function, ARG_PEER))
+    record->peer = neutral_rank(library, argument(call, function, ARG_PEER));
   if (has_argument(function, ARG_TAG)) record->tag = argument(call, function, ARG_TAG);
   if (has_argument(function, ARG_PEER) && record->peer == RANK_NONE) return;
   if (!has_argument(function, ARG_TYPE) && !has_argument(function, ARG_TYPES)) return;
@@ -23,8 +24,8 @@ static __always_inline void decode_sending(struct library *library, const struct
 }
 
 // Fills in the side of a call that receives a message or a window's contents, or looks for a message.
-__noinline int decode_receiving(struct library *library, const struct call *call, const struct function *function,
-                                struct mpi_call *record) {
+__noinline int decode_receiving(struct library *library, const struct call *call,
+                                const struct function *function, struct mpi_call *record) {
   if (!library || !call || !function || !record) return 0;
   struct status *received = &record->received;
   struct blocks all = {.receiving = true, .count = 1};
@@ -64,13 +65,14 @@ static __always_inline void decode_file_status(const struct library *library, co
 }
 
 // Decodes a call that succeeded. The handles of one that failed may point anywhere.
-static __always_inline void decode_transfer(struct library *library, const struct call *call, const struct function *function,
-                               struct mpi_call *record) {
+static __always_inline void decode_transfer(struct library *library, const struct call *call,
+                                            const struct function *function, struct mpi_call *record) {
   if (has_argument(function, ARG_FLAG) && !read_int(argument(call, function, ARG_FLAG), 0)) return;
   bool window = has_argument(function, ARG_WINDOW);
   struct comm *comm = NULL;
   if (window || has_argument(function, ARG_COMM))
-    comm = find_comm(library, &record->head, argument(call, function, window ? ARG_WINDOW : ARG_COMM), window);
+    comm =
+        find_comm(library, &record->head, argument(call, function, window ? ARG_WINDOW : ARG_COMM), window);
   if (comm) record->comm = comm->object;
 
   decode_sending(library, call, function, comm, record);
@@ -85,8 +87,9 @@ static __always_inline void decode_transfer(struct library *library, const struc
     record->request = is_done_request(library, request) ? 0 : request;
   }
   if (has_argument(function, ARG_MESSAGE))
-    record->message =
-        function->shape == SHAPE_PROBE ? read_handle(library, argument(call, function, ARG_MESSAGE)) : call->saved[0];
+    record->message = function->shape == SHAPE_PROBE
+                          ? read_handle(library, argument(call, function, ARG_MESSAGE))
+                          : call->saved[0];
 }
 
 static __always_inline struct library *decodable_library(struct call *call) {
@@ -123,7 +126,8 @@ static __always_inline void decode_entry(struct call *call, const struct functio
     call->saved[0] = read_handle(library, argument(call, function, ARG_MESSAGE));
   else if (has_argument(function, ARG_PEER) && has_argument(function, ARG_SOURCE) && !is_open_mpi(library))
     remember_free_requests(library, call);
-  else if (call->flags & PROBE_SKIPS_NULL && (__s32)argument(call, function, ARG_PEER) == proc_null(library)) {
+  else if (call->flags & PROBE_SKIPS_NULL &&
+           (__s32)argument(call, function, ARG_PEER) == proc_null(library)) {
     // Only if it fails will this call reach an exit probe.
     call->flags |= PROBE_REPORTED;
     if (!missed_window(call)) report_call(library, call, function);
@@ -137,5 +141,6 @@ static __always_inline void decode_exit(struct call *call, const struct function
   }
   struct library *library = decodable_library(call);
   report_call(library, call, function);
-  if (library && (function->shape == SHAPE_START || function->shape == SHAPE_COMPLETE)) sweep_requests(library, call, function);
+  if (library && (function->shape == SHAPE_START || function->shape == SHAPE_COMPLETE))
+    sweep_requests(library, call, function);
 }

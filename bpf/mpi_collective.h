@@ -9,7 +9,8 @@ enum { MPICH_GRAPH = 1, MPICH_CART, MPICH_DIST_GRAPH };
 enum { OPEN_MPI_CART = 0x100, OPEN_MPI_GRAPH = 0x200, OPEN_MPI_DIST_GRAPH = 0x400 };
 
 static __always_inline __s32 graph_degree(__u64 index, __s32 rank) {
-  __s32 before = rank ? read_int(index + 4 * (rank - 1), UNKNOWN) : 0, upto = read_int(index + 4 * rank, UNKNOWN);
+  __s32 before = rank ? read_int(index + 4 * (rank - 1), UNKNOWN) : 0,
+        upto = read_int(index + 4 * rank, UNKNOWN);
   return before < 0 || upto < 0 ? UNKNOWN : upto - before;
 }
 
@@ -22,7 +23,8 @@ static __always_inline __u64 mpich_topology(const struct library *library, __u64
   __s32 keyval = read_int(library->topology_keyval, 0);
   __u64 attribute = read_word(comm + library->comm_topology);
   for (int i = 0; i < MAX_ATTRIBUTES && attribute; i++, attribute = read_word(attribute + 16))
-    if (read_int(read_word(attribute + 8), ~keyval) == keyval) return read_word(attribute + library->topology_value);
+    if (read_int(read_word(attribute + 8), ~keyval) == keyval)
+      return read_word(attribute + library->topology_value);
   return 0;
 }
 
@@ -62,7 +64,8 @@ static __always_inline __s64 count_at(const struct side *side, __u32 i) {
 __noinline int add_block(struct library *library, struct side *side, __u32 i) {
   if (!library || !side || side->total < 0) return 0;
   __s64 amount = count_at(side, i);
-  if (side->types_vary) amount = bytes_in(library, amount, read_handle(library, side->type + i * handle_size(library)));
+  if (side->types_vary)
+    amount = bytes_in(library, amount, read_handle(library, side->type + i * handle_size(library)));
   side->total = amount < 0 ? UNKNOWN : side->total + amount;
   return 0;
 }
@@ -96,7 +99,8 @@ __noinline __s64 side_bytes(struct library *library, const struct call *call, co
 
 // Says which blocks count for a call of any shape, on a communicator that may be unknown.
 static __always_inline struct blocks blocks_of(const struct library *library, const struct call *call,
-                                               const struct function *function, const struct comm *comm, __s32 root) {
+                                               const struct function *function, const struct comm *comm,
+                                               __s32 root) {
   if (function->shape == SHAPE_PLAIN || function->shape == SHAPE_FILE) return (struct blocks){.count = 1};
   if (!comm) return (struct blocks){.count = UNKNOWN};
   bool own = has_argument(function, ARG_BUFFER) && argument(call, function, ARG_BUFFER) == in_place(library);
@@ -106,7 +110,8 @@ static __always_inline struct blocks blocks_of(const struct library *library, co
       if (root == RANK_ROOT) return (struct blocks){true, 0, peers};
       return (struct blocks){own, comm->rank, 1};
     case SHAPE_SCATTER:
-      if (root == RANK_ROOT || (!comm->remote_size && root == comm->rank)) return (struct blocks){false, 0, peers};
+      if (root == RANK_ROOT || (!comm->remote_size && root == comm->rank))
+        return (struct blocks){false, 0, peers};
       return (struct blocks){true, 0, 1};
     case SHAPE_ALLTOALL:
       return (struct blocks){own, 0, peers};

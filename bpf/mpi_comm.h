@@ -37,7 +37,13 @@ static __always_inline __s64 open_mpi_member(const struct library *library, __u6
   return read_user(name, sizeof(name), proc + 40) ? (__s64)name[0] << 32 | name[1] : UNKNOWN;
 }
 
-enum { MAP_DIRECT_INTRA = 1, MAP_OFFSET_INTRA = 3, MAP_STRIDE_INTRA = 5, MAP_BLOCK_INTRA = 7, MAP_TABLE_INTRA = 9 };
+enum {
+  MAP_DIRECT_INTRA = 1,
+  MAP_OFFSET_INTRA = 3,
+  MAP_STRIDE_INTRA = 5,
+  MAP_BLOCK_INTRA = 7,
+  MAP_TABLE_INTRA = 9
+};
 enum { MAP_JOB_TABLE = 10, MAP_NONE = 11 };
 
 // MPIDI_rank_map_t of the ch4 device. Each mode up to the tables has a twin, one below it, for other jobs.
@@ -107,7 +113,8 @@ __noinline int list_member(struct library *library, struct listing *listing, __u
   if (!library || !listing) return 0;
   __u32 place = i % MEMBERS_PER_RECORD;
   bool local = i < listing->size;
-  listing->record.members[place] = member_of(library, local ? listing->local : listing->remote, local ? i : i - listing->size);
+  listing->record.members[place] =
+      member_of(library, local ? listing->local : listing->remote, local ? i : i - listing->size);
   if (place < MEMBERS_PER_RECORD - 1 && i + 1 < listing->total) return 0;
   listing->record.first = i - place;
   listing->failed |= !emit(&listing->record, sizeof(listing->record));
@@ -123,16 +130,19 @@ static __always_inline void inspect_open_mpi(const struct library *library, stru
   listing->remote = window ? listing->local : read_word(comm->comm + library->comm_remote);
   comm->size = read_int(listing->local + library->group_size, 0);
   comm->rank = read_int(listing->local + library->group_size + 4, UNKNOWN);
-  if (listing->remote != listing->local) comm->remote_size = read_int(listing->remote + library->group_size, 0);
+  if (listing->remote != listing->local)
+    comm->remote_size = read_int(listing->remote + library->group_size, 0);
   // A window has no context of its own that its members agree on.
-  comm->contexts[0] = comm->contexts[1] = window ? WINDOW_CONTEXT : read_int(comm->comm + library->comm_rank - 4, 0);
+  comm->contexts[0] = comm->contexts[1] =
+      window ? WINDOW_CONTEXT : read_int(comm->comm + library->comm_rank - 4, 0);
 }
 
-static __always_inline void inspect_mpich(struct library *library, struct mpi_comm *comm, struct listing *listing,
-                                          bool window) {
+static __always_inline void inspect_mpich(struct library *library, struct mpi_comm *comm,
+                                          struct listing *listing, bool window) {
   __u64 object = window ? read_word(comm->comm + library->window_members) : comm->comm;
   __u64 groups = object + after_int(library->comm_local);
   bool old = library->family == FAMILY_MPICH_4, inter = read_int(groups + (old ? 16 : 8), 0) == 1;
+  if (inter && !library->comm_remote) return;
   comm->size = read_int(object + library->comm_local, 0);
   comm->rank = read_int(object + library->comm_rank, UNKNOWN);
   if (inter) comm->remote_size = read_int(object + library->comm_remote, 0);
@@ -198,8 +208,8 @@ __noinline int describe_comm(struct library *library, const struct record *head,
 }
 
 // Returns NULL where the communicator or window cannot be read.
-static __always_inline struct comm *find_comm(struct library *library, const struct record *head, __u64 handle,
-                                              bool window) {
+static __always_inline struct comm *find_comm(struct library *library, const struct record *head,
+                                              __u64 handle, bool window) {
   struct comm_key key = {library->instance, as_handle(library, handle)};
   struct comm *comm = bpf_map_lookup_elem(&comms, &key);
   if (comm) return comm;

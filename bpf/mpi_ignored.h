@@ -94,8 +94,9 @@ static __always_inline void mpich_sendrecv_status(const struct library *library,
 }
 
 // Reads the status of the blocking receive that is returning.
-__noinline int receive_status(const struct library *library, const struct call *call, const struct function *function,
-                              const struct wanted *wanted, struct status *status) {
+__noinline int receive_status(const struct library *library, const struct call *call,
+                              const struct function *function, const struct wanted *wanted,
+                              struct status *status) {
   if (!library || !call || !function || !wanted || !status) return 0;
   status->bytes = UNKNOWN;
   if (library->threaded || !library->request_status) return 0;

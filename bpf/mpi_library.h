@@ -79,7 +79,9 @@ static __always_inline bool is_open_mpi(const struct library *library) {
   return library->family == FAMILY_OPEN_MPI;
 }
 
-static __always_inline __u32 handle_size(const struct library *library) { return is_open_mpi(library) ? 8 : 4; }
+static __always_inline __u32 handle_size(const struct library *library) {
+  return is_open_mpi(library) ? 8 : 4;
+}
 
 static __always_inline __u64 as_handle(const struct library *library, __u64 value) {
   return is_open_mpi(library) ? value : (__u32)value;
@@ -94,25 +96,35 @@ static __always_inline __u64 address_of(const struct variable *variable) {
 }
 
 // The constants of each family's mpi.h.
-static __always_inline __s32 proc_null(const struct library *library) { return is_open_mpi(library) ? -2 : -1; }
-static __always_inline __s32 any_source(const struct library *library) { return is_open_mpi(library) ? -1 : -2; }
-static __always_inline __s32 root_marker(const struct library *library) { return is_open_mpi(library) ? -4 : -3; }
+static __always_inline __s32 proc_null(const struct library *library) {
+  return is_open_mpi(library) ? -2 : -1;
+}
+static __always_inline __s32 any_source(const struct library *library) {
+  return is_open_mpi(library) ? -1 : -2;
+}
+static __always_inline __s32 root_marker(const struct library *library) {
+  return is_open_mpi(library) ? -4 : -3;
+}
 static __always_inline __u64 in_place(const struct library *library) { return is_open_mpi(library) ? 1 : -1; }
 static __always_inline __u64 status_ignore(const struct library *library) { return !is_open_mpi(library); }
-static __always_inline __u32 status_size(const struct library *library) { return is_open_mpi(library) ? 24 : 20; }
+static __always_inline __u32 status_size(const struct library *library) {
+  return is_open_mpi(library) ? 24 : 20;
+}
 #define ANY_TAG -1
 #define MPICH_NO_OP 0x5800000e
 
 enum { HANDLE_BUILTIN = 1, HANDLE_DIRECT, HANDLE_INDIRECT };
 
-// Returns an MPICH object's address, or 0. Each object starts with its own handle, which proves the arithmetic.
+// Returns an MPICH object's address, or 0. Each object starts with its own handle, which proves the
+// arithmetic.
 static __always_inline __u64 mpich_object(const struct pool *pool, __u32 handle) {
   __u64 object;
   if (handle >> 30 == HANDLE_INDIRECT) {
     __u64 block = read_word(read_word(pool->allocator + 16) + 8 * (handle >> 12 & 0x3fff));
     object = block + (handle & 0xfff) * pool->object_size;
   } else {
-    object = (handle >> 30 == HANDLE_DIRECT ? pool->direct : pool->builtin) + (handle & 0x3ffffff) * pool->object_size;
+    object = (handle >> 30 == HANDLE_DIRECT ? pool->direct : pool->builtin) +
+             (handle & 0x3ffffff) * pool->object_size;
   }
   return (__u32)read_int(object, ~handle) == handle ? object : 0;
 }
@@ -145,7 +157,8 @@ __noinline int read_status(const struct library *library, __u64 address, struct 
   if (is_open_mpi(library) && read_user(words, 24, address))
     *status = (struct status){(__u64)words[5] << 32 | words[4], words[0], words[1], words[2], !!words[3]};
   else if (!is_open_mpi(library) && read_user(words, 20, address))
-    *status = (struct status){(__u64)(words[1] >> 1) << 32 | words[0], words[2], words[3], words[4], words[1] & 1};
+    *status =
+        (struct status){(__u64)(words[1] >> 1) << 32 | words[0], words[2], words[3], words[4], words[1] & 1};
   else
     status->bytes = UNKNOWN;
   return 0;
@@ -154,5 +167,6 @@ __noinline int read_status(const struct library *library, __u64 address, struct 
 // Whether a request is one of those that the library hands out for work that is already done.
 static __always_inline bool is_done_request(const struct library *library, __u64 request) {
   if (!is_open_mpi(library)) return (__u32)request >> 30 < HANDLE_DIRECT;
-  return request == address_of(&library->empty_request) || request == address_of(&library->empty_send_request);
+  return request == address_of(&library->empty_request) ||
+         request == address_of(&library->empty_send_request);
 }

@@ -112,7 +112,8 @@ struct mpi_comm {
 
 #define MEMBERS_PER_RECORD 8
 
-// Members of the local group, then of the remote one: each its job in the high half and its world rank in the low.
+// Members of the local group, then of the remote one: each its job in the high half and its world rank in the
+// low.
 struct mpi_members {
   struct record head;
   __u64 comm;

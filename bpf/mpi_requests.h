@@ -79,7 +79,9 @@ static __always_inline void read_definition(struct library *library, struct mpi_
   __u64 comm = read_word(object + at->comm);
   __s32 kind;
   if (is_open_mpi(library)) {
-    if (!uses_ob1(library) || read_int(object + library->request_status - 8, UNKNOWN) != OPEN_MPI_POINT_TO_POINT) return;
+    if (!uses_ob1(library) ||
+        read_int(object + library->request_status - 8, UNKNOWN) != OPEN_MPI_POINT_TO_POINT)
+      return;
     kind = read_int(object + at->comm - 8, 0);
   } else {
     kind = read_int(object + 8, 0) - MPICH_PERSISTENT_SEND + OPEN_MPI_SEND;
@@ -134,7 +136,8 @@ __noinline int report_request(struct library *library, struct sweep *sweep, __u3
 }
 DEFINE_LOOP(report_requests, struct library, struct sweep, report_request)
 
-static __always_inline void sweep_requests(struct library *library, struct call *call, const struct function *function) {
+static __always_inline void sweep_requests(struct library *library, struct call *call,
+                                           const struct function *function) {
   __s32 count = request_count(call, function);
   struct sweep *sweep = BEGIN_RECORD(call, struct sweep);
   sweep->requests = argument(call, function, ARG_REQUEST);
@@ -149,7 +152,8 @@ static __always_inline void sweep_requests(struct library *library, struct call 
     if (!sweep->starting && sweep->statuses != status_ignore(library)) call->head.notes |= NOTE_OWN_STATUS;
     if (has_argument(function, ARG_INDEX)) {
       sweep->indices = argument(call, function, ARG_INDEX);
-      count = has_argument(function, ARG_DONE_COUNT) ? read_int(argument(call, function, ARG_DONE_COUNT), 0) : 1;
+      count =
+          has_argument(function, ARG_DONE_COUNT) ? read_int(argument(call, function, ARG_DONE_COUNT), 0) : 1;
     }
   }
   if (count > 0) report_requests(library, sweep, count);

@@ -50,12 +50,16 @@ struct {
 EXPORT_TYPE(struct, flow);
 EXPORT_TYPE(struct, totals);
 
-// How far a TCP socket's own counters have been accounted for. Both start at 0 with the socket.
+// How far a TCP socket's own counters have been accounted for.
 struct connection {
   // The last traced process that used it, or 0. Timers cause its retransmits, in any process.
   __u64 process;
+  // That process's pid in the first namespace, which spares most transfers a search of `traced`.
+  __u32 user;
   __u32 retransmits;
-  __u32 consumed_bytes;
+  // The sequence number up to which it has been read, if has_been_read.
+  __u32 read_to;
+  bool has_been_read;
 };
 
 // The key is the socket's address.
@@ -75,7 +79,7 @@ __u64 lost;
 // Returns IPPROTO_TCP or IPPROTO_UDP, or 0 for any other socket and for the kernel's own.
 static __always_inline int protocol_of(struct sock *sk) {
   int family = sk->__sk_common.skc_family, protocol = sk->sk_protocol;
-  if ((family != AF_INET && family != AF_INET6) || BPF_CORE_READ_BITFIELD_PROBED(sk, sk_kern_sock)) return 0;
+  if ((family != AF_INET && family != AF_INET6) || BPF_CORE_READ_BITFIELD(sk, sk_kern_sock)) return 0;
   if (sk->sk_type == SOCK_STREAM && (protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP))
     return IPPROTO_TCP;
   return sk->sk_type == SOCK_DGRAM && protocol == IPPROTO_UDP ? IPPROTO_UDP : 0;
@@ -99,7 +103,7 @@ static __always_inline void describe(struct flow *flow, struct sock *sk) {
     set_ipv4(&flow->remote, common->skc_daddr);
   }
   // skc_num is cleared when the connection closes, which can be before its last bytes are read.
-  flow->local.port = bpf_ntohs(BPF_CORE_READ((struct inet_sock *)sk, inet_sport));
+  flow->local.port = common->skc_num ?: bpf_ntohs(BPF_CORE_READ((struct inet_sock *)sk, inet_sport));
   flow->remote.port = bpf_ntohs(common->skc_dport);
   flow->netns = common->skc_net.net->ns.inum;
 }
@@ -113,13 +117,12 @@ static __always_inline struct totals *add_row(void *table, enum tier tier, struc
 
 static __always_inline struct totals *totals_of(struct flow *flow) {
   void *small = bpf_map_lookup_elem(&tables, &(__u32){TIER_SMALL});
-  void *large = bpf_map_lookup_elem(&tables, &(__u32){TIER_LARGE});
-  if (!small || !large) return NULL;
+  if (!small) return NULL;
   struct totals *totals = bpf_map_lookup_elem(small, flow);
-  if (totals || (totals = bpf_map_lookup_elem(large, flow))) {
-    totals->last_ns = bpf_ktime_get_ns();
-    return totals;
-  }
+  void *large = totals ? NULL : bpf_map_lookup_elem(&tables, &(__u32){TIER_LARGE});
+  if (large) totals = bpf_map_lookup_elem(large, flow);
+  if (totals) totals->last_ns = bpf_ktime_get_ns();
+  if (totals || !large) return totals;
   if ((totals = add_row(small, TIER_SMALL, flow)) || (totals = add_row(large, TIER_LARGE, flow)))
     return totals;
   __sync_fetch_and_add(&lost, 1);
@@ -155,15 +158,15 @@ static __always_inline void count_retransmits(struct sock *sk, struct connection
 static __always_inline struct connection *claim(struct sock *sk, __u64 process) {
   struct connection *connection = find_connection(sk);
   if (!connection) connection = add_connection(sk, &(struct connection){});
-  if (connection && connection->process != process) {
+  if (connection) {
     connection->process = process;
+    connection->user = bpf_get_current_pid_tgid() >> 32;
     count_retransmits(sk, connection);
   }
   return connection;
 }
 
-static __always_inline __u16 enclosing_op(void) {
-  __u64 thread_key = bpf_get_current_pid_tgid();
+static __always_inline __u16 enclosing_op(__u64 thread_key) {
   struct thread *thread = bpf_map_lookup_elem(&threads, &thread_key);
   if (!thread) return 0;
   if (thread->calls[LAYER_NCCL].frame) return thread->calls[LAYER_NCCL].op;
@@ -199,17 +202,27 @@ static __always_inline void find_destination(struct endpoint *remote) {
 static __always_inline int count(struct sock *sk, long bytes, bool sent) {
   // A polling MPI library fails most of its receives, so those leave first.
   if (bytes <= 0 || !sk) return 0;
-  struct flow flow = {.process = current_process()};
-  if (!flow.process || !(flow.protocol = protocol_of(sk))) return 0;
+  struct flow flow = {.protocol = protocol_of(sk)};
+  if (!flow.protocol) return 0;
+  __u64 thread_key = bpf_get_current_pid_tgid();
+  struct connection *connection = flow.protocol == IPPROTO_TCP ? find_connection(sk) : NULL;
+  bool is_claimed = connection && connection->user == thread_key >> 32;
+  flow.process = is_claimed ? connection->process : current_process();
+  if (!flow.process) return 0;
   describe(&flow, sk);
   if (sent && flow.protocol == IPPROTO_UDP) find_destination(&flow.remote);
-  flow.within = enclosing_op();
+  flow.within = enclosing_op(thread_key);
   struct totals *totals = totals_of(&flow);
-  if (!totals) return 0;
-  __sync_fetch_and_add(sent ? &totals->sent_bytes : &totals->received_bytes, bytes);
-  if (sent && sk->sk_protocol == IPPROTO_TCP) {
-    totals->round_trip_us = BPF_CORE_READ((struct tcp_sock *)sk, srtt_us) >> 3;
-    claim(sk, flow.process);
+  if (totals) __sync_fetch_and_add(sent ? &totals->sent_bytes : &totals->received_bytes, bytes);
+
+  struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+  if (!tcp) return 0;
+  if (!is_claimed) connection = claim(sk, flow.process);
+  // Only a sender keeps measuring the round trip.
+  if (sent && totals) totals->round_trip_us = tcp->srtt_us >> 3;
+  if (!sent && connection) {
+    connection->read_to = tcp->copied_seq;
+    connection->has_been_read = true;
   }
   return 0;
 }
@@ -246,26 +259,19 @@ int BPF_PROG(send_page_exit, struct socket *socket, void *page, int offset, __u6
   return sk->sk_protocol == IPPROTO_MPTCP ? 0 : count(sk, bytes, true);
 }
 
-// What has been read from a socket since it was made, modulo 2^32.
-static __always_inline __u32 consumed_bytes(struct sock *sk) {
-  struct tcp_sock *tcp = (void *)sk;
-  __u32 unread = BPF_CORE_READ(tcp, rcv_nxt) - BPF_CORE_READ(tcp, copied_seq);
-  // A FIN takes a sequence number and is no byte.
-  bool read_fin = !unread && BPF_CORE_READ(sk, __sk_common.skc_flags) & 1 << SOCK_DONE;
-  return BPF_CORE_READ(tcp, bytes_received) - unread - read_fin;
-}
-
 // This follows every read of a TCP socket. It is the only tracepoint that a splice out of one passes.
 SEC("tp_btf/tcp_rcv_space_adjust")
-int BPF_PROG(consume, struct sock *sk) {
-  __u64 process = current_process();
-  struct connection *connection = process && protocol_of(sk) ? claim(sk, process) : find_connection(sk);
-  if (!connection) return 0;
-  __u32 all = consumed_bytes(sk);
-  __s32 fresh = all - connection->consumed_bytes;
-  connection->consumed_bytes = all;
+int BPF_PROG(splice, struct sock *sk) {
   __u64 number = system_call()->orig_ax;
-  return number == SYS_SPLICE || number == SYS_SENDFILE ? count(sk, fresh, false) : 0;
+  if (number != SYS_SPLICE && number != SYS_SENDFILE) return 0;
+  struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+  if (!tcp) return 0;
+  struct connection *connection = find_connection(sk);
+  __u32 from =
+      connection && connection->has_been_read ? connection->read_to : tcp->rcv_nxt - tcp->bytes_received;
+  // A FIN takes a sequence number and is no byte.
+  bool read_fin = tcp->copied_seq == tcp->rcv_nxt && sk->__sk_common.skc_flags & 1 << SOCK_DONE;
+  return count(sk, (__s32)(tcp->copied_seq - from) - read_fin, false);
 }
 
 SEC("tp_btf/tcp_retransmit_skb")
@@ -280,7 +286,8 @@ SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(connect, struct sock *sk, int old_state, int new_state) {
   if (new_state != TCP_SYN_SENT || sk->sk_protocol != IPPROTO_TCP || !protocol_of(sk)) return 0;
   __u64 process = current_process();
-  if (process) claim(sk, process);
+  struct connection *connection = process ? claim(sk, process) : NULL;
+  if (connection) connection->has_been_read = false;
   return 0;
 }
 
@@ -304,8 +311,12 @@ SEC("iter/task_file")
 int skip_the_past(struct bpf_iter__task_file *open) {
   struct sock *sk = tcp_socket_of(open);
   if (!sk) return 0;
-  add_connection(sk, &(struct connection){.retransmits = BPF_CORE_READ((struct tcp_sock *)sk, total_retrans),
-                                          .consumed_bytes = consumed_bytes(sk)});
+  struct tcp_sock *tcp = (void *)sk;
+  struct connection past = {.retransmits = BPF_CORE_READ(tcp, total_retrans)};
+  // A socket that is not yet connected has no sequence numbers, and will have received nothing.
+  past.has_been_read = BPF_CORE_READ(tcp, bytes_received) > 0;
+  past.read_to = BPF_CORE_READ(tcp, copied_seq);
+  add_connection(sk, &past);
   return 0;
 }
 

@@ -14,10 +14,13 @@ import (
 )
 
 type NetConnection struct {
-	_             structs.HostLayout
-	Process       uint64
-	Retransmits   uint32
-	ConsumedBytes uint32
+	_           structs.HostLayout
+	Process     uint64
+	User        uint32
+	Retransmits uint32
+	ReadTo      uint32
+	HasBeenRead bool
+	_           [3]byte
 }
 
 type NetEndpoint struct {
@@ -39,7 +42,7 @@ type NetFlow struct {
 type NetThread struct {
 	_       structs.HostLayout
 	Process uint64
-	Calls   [3]struct {
+	Calls   [5]struct {
 		_          structs.HostLayout
 		Frame      uint64
 		Args       [16]uint64
@@ -89,6 +92,27 @@ type NetThread struct {
 		}
 		Body [208]uint8
 	}
+	RegionDepth uint64
+	Regions     [32]struct {
+		_             structs.HostLayout
+		Frame         uint64
+		ReturnAddress uint64
+		Function      uint64
+	}
+	RegionLeft struct {
+		_             structs.HostLayout
+		StartNs       uint64
+		EndNs         uint64
+		Process       uint64
+		ReturnAddress uint64
+		Thread        uint32
+		Result        int32
+		Function      uint16
+		Within        uint16
+		Kind          uint8
+		Layer         uint8
+		Notes         uint16
+	}
 }
 
 type NetTotals struct {
@@ -111,7 +135,6 @@ const (
 	NetMapTraced             = "traced"
 	NetProgClaimOpenSockets  = "claim_open_sockets"
 	NetProgConnect           = "connect"
-	NetProgConsume           = "consume"
 	NetProgDestroy           = "destroy"
 	NetProgReceiveExit       = "receive_exit"
 	NetProgReceiveTracepoint = "receive_tracepoint"
@@ -120,6 +143,7 @@ const (
 	NetProgSendPageExit      = "send_page_exit"
 	NetProgSendTracepoint    = "send_tracepoint"
 	NetProgSkipThePast       = "skip_the_past"
+	NetProgSplice            = "splice"
 	NetVarExportEndpoint     = "export_endpoint"
 	NetVarExportFlow         = "export_flow"
 	NetVarExportTotals       = "export_totals"
@@ -172,7 +196,6 @@ type NetSpecs struct {
 type NetProgramSpecs struct {
 	ClaimOpenSockets  *ebpf.ProgramSpec `ebpf:"claim_open_sockets"`
 	Connect           *ebpf.ProgramSpec `ebpf:"connect"`
-	Consume           *ebpf.ProgramSpec `ebpf:"consume"`
 	Destroy           *ebpf.ProgramSpec `ebpf:"destroy"`
 	ReceiveExit       *ebpf.ProgramSpec `ebpf:"receive_exit"`
 	ReceiveTracepoint *ebpf.ProgramSpec `ebpf:"receive_tracepoint"`
@@ -181,6 +204,7 @@ type NetProgramSpecs struct {
 	SendPageExit      *ebpf.ProgramSpec `ebpf:"send_page_exit"`
 	SendTracepoint    *ebpf.ProgramSpec `ebpf:"send_tracepoint"`
 	SkipThePast       *ebpf.ProgramSpec `ebpf:"skip_the_past"`
+	Splice            *ebpf.ProgramSpec `ebpf:"splice"`
 }
 
 // NetMapSpecs contains maps before they are loaded into the kernel.
@@ -258,7 +282,6 @@ type NetVariables struct {
 type NetPrograms struct {
 	ClaimOpenSockets  *ebpf.Program `ebpf:"claim_open_sockets"`
 	Connect           *ebpf.Program `ebpf:"connect"`
-	Consume           *ebpf.Program `ebpf:"consume"`
 	Destroy           *ebpf.Program `ebpf:"destroy"`
 	ReceiveExit       *ebpf.Program `ebpf:"receive_exit"`
 	ReceiveTracepoint *ebpf.Program `ebpf:"receive_tracepoint"`
@@ -267,13 +290,13 @@ type NetPrograms struct {
 	SendPageExit      *ebpf.Program `ebpf:"send_page_exit"`
 	SendTracepoint    *ebpf.Program `ebpf:"send_tracepoint"`
 	SkipThePast       *ebpf.Program `ebpf:"skip_the_past"`
+	Splice            *ebpf.Program `ebpf:"splice"`
 }
 
 func (p *NetPrograms) Close() error {
 	return _NetClose(
 		p.ClaimOpenSockets,
 		p.Connect,
-		p.Consume,
 		p.Destroy,
 		p.ReceiveExit,
 		p.ReceiveTracepoint,
@@ -282,6 +305,7 @@ func (p *NetPrograms) Close() error {
 		p.SendPageExit,
 		p.SendTracepoint,
 		p.SkipThePast,
+		p.Splice,
 	)
 }
 

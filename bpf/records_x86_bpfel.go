@@ -41,10 +41,12 @@ const (
 type CallsLayer uint32
 
 const (
-	CallsLayerLAYER_MPI  CallsLayer = 0
-	CallsLayerLAYER_NCCL CallsLayer = 1
-	CallsLayerLAYER_CUDA CallsLayer = 2
-	CallsLayerLAYERS     CallsLayer = 3
+	CallsLayerLAYER_MPI          CallsLayer = 0
+	CallsLayerLAYER_NCCL         CallsLayer = 1
+	CallsLayerLAYER_CUDA_RUNTIME CallsLayer = 2
+	CallsLayerLAYER_CUDA         CallsLayer = 3
+	CallsLayerLAYER_REGION       CallsLayer = 4
+	CallsLayerLAYERS             CallsLayer = 5
 )
 
 type CallsLoss uint32
@@ -115,7 +117,7 @@ const (
 type CallsThread struct {
 	_       structs.HostLayout
 	Process uint64
-	Calls   [3]struct {
+	Calls   [5]struct {
 		_          structs.HostLayout
 		Frame      uint64
 		Args       [16]uint64
@@ -139,6 +141,14 @@ type CallsThread struct {
 		Head       CallsRecord
 		Body       [208]uint8
 	}
+	RegionDepth uint64
+	Regions     [32]struct {
+		_             structs.HostLayout
+		Frame         uint64
+		ReturnAddress uint64
+		Function      uint64
+	}
+	RegionLeft CallsRecord
 }
 
 // Names of all BPF objects in the ELF.

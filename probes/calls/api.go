@@ -40,6 +40,10 @@ type Row struct {
 	EntryOnly bool
 	// NeverUnwinds allows a return probe: no exception or stack switch can pass through the call.
 	NeverUnwinds bool
+	// Foreign marks the application's own code, in which no return probe is safe anywhere.
+	Foreign bool
+	// Wraps marks a function that calls others of its API, and so has the layer before the API's.
+	Wraps bool
 	// Starts marks the library's initialisation, before which it moves no data.
 	Starts bool
 	// Polls marks a function that is mostly called in vain, and is the first to be sampled.
@@ -59,6 +63,10 @@ type Function struct {
 	// NullPeer, if set, is the peer that makes the function return at once. An
 	// exit that tests for it gets no probe, which every other call would pay for too.
 	NullPeer *int32
+	// Forwards, if set, says whether a tail call to an imported function may reach
+	// the program's own code, such as an error handler that throws. Any other tail call gets a
+	// return probe from there on, which is the only way to see it end.
+	Forwards func(imported string) bool
 }
 
 // A Library is what one file holds of an API.
@@ -107,6 +115,7 @@ type Output struct {
 type Registry interface {
 	Process(id trace.ProcessID) trace.Process
 	SetRank(id trace.ProcessID, rank int32) (row trace.Process, changed bool)
+	JoinWorld(id trace.ProcessID, rank int32, world uint64) trace.Process
 }
 
 // SetRank records the world rank that a process's library gives it.

@@ -44,12 +44,8 @@ func (a *attachment) set(wanted []probe) error {
 	if HaveMultiLinks() {
 		return a.setMulti(returns, exits, entries)
 	}
-	maps.DeleteFunc(a.single, func(p probe, attached link.Link) bool {
-		if !unique[p] {
-			a.close(attached)
-		}
-		return !unique[p]
-	})
+	unwanted := slices.DeleteFunc(slices.Collect(maps.Keys(a.single)), func(p probe) bool { return unique[p] })
+	a.removeSingles(unwanted)
 	return a.addSingles(slices.Concat(returns, exits, entries))
 }
 
@@ -104,7 +100,30 @@ func (a *attachment) addSingles(wanted []probe) error {
 	return nil
 }
 
-func (a *attachment) clear() { _ = a.set(nil) } // With nothing to attach, nothing can fail.
+// manySingles is how many perf events are worth a process of their own to close.
+const manySingles = 32
+
+func (a *attachment) removeSingles(unwanted []probe) {
+	var links []link.Link
+	for _, p := range unwanted {
+		if attached := a.single[p]; attached != nil {
+			links = append(links, attached)
+			delete(a.single, p)
+		}
+	}
+	if len(links) < manySingles {
+		a.close(links...)
+	} else {
+		a.closing.Go(func() { closeElsewhere(links) })
+	}
+}
+
+// clear removes all probes, and where that is slow the given ones first.
+func (a *attachment) clear(first ...probe) {
+	a.removeSingles(slices.AppendSeq(first, maps.Keys(a.single)))
+	a.close(a.multi...)
+	a.multi = nil
+}
 
 func (a *attachment) close(links ...link.Link) {
 	for _, attached := range links {

@@ -79,6 +79,7 @@ func (g *governor) shed(p *process, functions []uint16) {
 	s := p.sampler
 	for _, function := range functions {
 		s.meters[function].off.End = forEver
+		g.outageOf(p, function).Begin(g.functions[function].Row)
 	}
 	g.reshape(p, functions)
 	now := probes.Now()
@@ -105,6 +106,7 @@ func (g *governor) restore(p *process, functions []uint16) {
 func (t *Tracer) endSampling(p *process, function uint16, now int64, exited bool) {
 	s := p.sampler
 	s.meters[function].off.End = now
+	t.outageOf(p, function).End(t.functions[function].Row, now)
 	t.reportGap(p, function, now)
 	t.out.Estimates = s.estimator.End(t.out.Estimates, function, now, exited)
 	s.sampled = slices.DeleteFunc(s.sampled, func(other uint16) bool { return other == function })

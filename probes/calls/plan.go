@@ -39,9 +39,12 @@ type placement struct {
 	steppedEntry, steppedExit bool
 }
 
-// place decides where to probe a function. It returns false if the function has no code in the file.
+// place decides where to probe a function. It returns false if it gets no probe.
 func place(file *elffile.File, function Function, layer uint8, returnsAreSafe func() bool) (placement, bool) {
 	p := placement{row: function.Row}
+	if function.Wraps {
+		layer--
+	}
 	entry := x86.Entry{Address: function.Address}
 	// After any doubt about the code, only its first instruction is probed.
 	body, doubt := x86.ReadBody(file, function.Address)
@@ -63,11 +66,13 @@ func place(file *elffile.File, function Function, layer uint8, returnsAreSafe fu
 			entry = x86.Entry{Address: function.Address}
 		}
 		flags = p.addExits(file, function, exits)
-		// A jump through a pointer goes into the library's own workings, past the point where it
-		// calls error handlers. Only a return probe can see that end, and from there it is safe.
 		for _, jump := range body.TailCalls() {
-			if jump != entry.Address && returnsAreSafe() {
-				p.addReturnProbe(file, jump)
+			if function.Forwards != nil && function.Forwards(jump.Import) {
+				if len(exits) == 0 {
+					return p, false // It only leads to a function that has probes of its own.
+				}
+			} else if function.Forwards != nil && returnsAreSafe() {
+				p.addReturnProbe(file, jump.Address)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cilium/ebpf/link"
 
+	"github.com/dmbpf/dmbpf/bpf"
 	"github.com/dmbpf/dmbpf/probes"
 	"github.com/dmbpf/dmbpf/probes/follow"
 	"github.com/dmbpf/dmbpf/trace"
@@ -20,6 +21,8 @@ type process struct {
 	// layers holds what concerns each API, by its index.
 	layers []layer
 	sites  map[uint64]siteID
+	// labeller is nil where it has no regions.
+	labeller Labeller
 	// sampler is nil where there is no budget, or nothing to probe.
 	sampler *sampler
 	// ended is when it was released, or 0.
@@ -180,6 +183,9 @@ func (t *Tracer) probeFile(p *process, m mapping, arrival follow.Arrival) {
 			t.notify("cannot probe %s in pid %d: %v", m.file.elf.Path, p.id.PID(), err)
 			t.out.Losses = append(t.out.Losses, trace.Loss{Time: probes.Now(), Cause: "a library could not be probed", Count: 1})
 		}
+		if t.apis[plan.api].Layer() == bpf.CallsLayerLAYER_REGION {
+			continue // Its marks are no calls that could be missing.
+		}
 		if l := &p.layers[plan.api]; arrival.Unheld != 0 && len(plan.placements) > 0 && l.gap.Process == 0 {
 			l.gap = trace.Gap{Process: p.id, Start: arrival.Unheld, End: probes.Now(), Cause: "a library had just been loaded"}
 			l.inherited = arrival.Inherited
@@ -199,6 +205,9 @@ func (t *Tracer) probePlan(p *process, m mapping, plan *plan) error {
 	l := &p.layers[plan.api]
 	if l.decoder == nil {
 		l.decoder = t.apis[plan.api].NewDecoder(p.id)
+		if labeller, ok := l.decoder.(Labeller); ok {
+			p.labeller = labeller
+		}
 	}
 	if err := l.decoder.Bind(plan.library, m.bias); err != nil {
 		return fmt.Errorf("describe it to the kernel: %w", err)
@@ -257,7 +266,8 @@ func (t *Tracer) Release(id trace.ProcessID) {
 
 func (t *Tracer) release(p *process) {
 	for _, library := range p.probed {
-		library.steady.clear()
+		used := library.probes(func(placed *placement) bool { return t.functions[placed.entry.Value].used }, 0)
+		library.steady.clear(used...)
 	}
 	p.ended = probes.Now()
 	delete(t.processes, p.id)

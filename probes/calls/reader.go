@@ -140,6 +140,7 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 	if l.decoder == nil {
 		return // A vfork's child or a new program ran into the old one's probes.
 	}
+	f.used = true
 	r.settleGap(l)
 	c := &r.call
 	c.Head, c.Record, c.Row = head, r.record.RawSample, f.Row
@@ -153,9 +154,9 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 		c.Event.Flags = trace.Unfinished
 	}
 	if p.sampler != nil {
-		p.sampler.decode(l.decoder, c, &r.out, r.fees)
+		p.sampler.decode(p.labeller, l.decoder, c, &r.out, r.fees)
 	} else {
-		l.decoder.Decode(c, &r.out)
+		decodeIn(p.labeller, l.decoder, c, &r.out)
 	}
 }
 

@@ -73,13 +73,13 @@ func (s *sampler) tick(head *bpf.CallsRecord) {
 }
 
 // decode passes a record to its decoder, books its cost, and keeps its events only if they belong in the history.
-func (s *sampler) decode(decoder Decoder, call *Call, out *Output, fees fees) {
+func (s *sampler) decode(labeller Labeller, decoder Decoder, call *Call, out *Output, fees fees) {
 	head, m, first := call.Head, s.meters[call.Head.Function], len(out.Events)
 	if m == nil {
 		return // The probes of the program that it ran before are still being removed.
 	}
 	call.Sampled = s.window != nil && m.window.Holds(int64(head.StartNs), int64(head.EndNs))
-	decoder.Decode(call, out)
+	decodeIn(labeller, decoder, call, out)
 	if !m.covers(head) {
 		out.Events = out.Events[:first]
 		return

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/cilium/ebpf"
@@ -47,6 +48,8 @@ type function struct {
 	*Row
 	api int
 	op  trace.OpID
+	// used is true once any process has called it.
+	used bool
 }
 
 // Open prepares to trace the given APIs in the processes that it is shown.
@@ -107,7 +110,7 @@ func (t *Tracer) number(api int, row *Row) (uint16, error) {
 	if err := t.maps.Functions.Put(uint32(number), entry); err != nil {
 		return 0, fmt.Errorf("add %s to the table of functions: %w", row.Name, err)
 	}
-	t.functions, t.numbers[row] = append(t.functions, function{row, api, op}), number
+	t.functions, t.numbers[row] = append(t.functions, function{Row: row, api: api, op: op}), number
 	return number, nil
 }
 
@@ -126,7 +129,7 @@ func (t *Tracer) op(api string, row *Row) trace.OpID {
 func (t *Tracer) FoundLibrary() bool {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	return len(t.functions) > 0
+	return slices.ContainsFunc(t.functions, func(f function) bool { return t.apis[f.api].Layer() != bpf.CallsLayerLAYER_REGION })
 }
 
 // Close removes every probe and releases the kernel's objects.

@@ -91,10 +91,14 @@ func (i image) functions() []calls.Function {
 	var functions []calls.Function
 	for _, name := range rowNames {
 		if symbol := i.symbols[prefix+name]; symbol.Function {
-			functions = append(functions, calls.Function{Row: rows[name], Address: symbol.Address})
+			functions = append(functions, calls.Function{Row: rows[name], Address: symbol.Address, Forwards: isMPI})
 		}
 	}
 	return functions
 }
+
+// isMPI tells the functions that call error handlers. Those that a library
+// reaches through its own pointers lie past that point, and only return an error.
+func isMPI(imported string) bool { return strings.Contains(strings.ToUpper(imported), "MPI") }
 
 var rowNames = slices.Sorted(maps.Keys(rows))

@@ -49,7 +49,10 @@ type listing struct {
 }
 
 func (d *decoder) beginComm(record *bpf.MPIMpiComm) {
-	delete(d.comms, record.Comm)
+	const maxMembers = 512 * 512 // MAX_TURNS: the members of a larger one do not follow.
+	if record.Size+record.RemoteSize > maxMembers {
+		delete(d.comms, record.Comm)
+	}
 	d.listings[record.Head.Thread] = &listing{MPIMpiComm: *record}
 }
 
@@ -65,6 +68,7 @@ func (d *decoder) addMembers(record *bpf.MPIMpiMembers, out *calls.Output) {
 	delete(d.listings, record.Head.Thread)
 	l.members = l.members[:total]
 	if !l.plausible() {
+		delete(d.comms, l.Comm)
 		return
 	}
 	local, remote := l.members[:l.Size], l.members[l.Size:]

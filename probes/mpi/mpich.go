@@ -86,8 +86,9 @@ func (i image) mpichLayout() (layout bpf.MPILibrary, err error) {
 	typeSize, typeErr := i.answer("PMPI_Type_size_x", types.handle, fieldOf(types.object))
 	rank, rankErr := i.answer("PMPI_Comm_rank", comms.handle, fieldOf(comms.object))
 	size, sizeErr := i.answer("PMPI_Comm_size", comms.handle, fieldOf(comms.object))
-	remoteSize, remoteErr := i.answer("PMPI_Comm_remote_size", comms.handle, fieldOf(comms.object))
-	if err := errors.Join(typeErr, rankErr, sizeErr, remoteErr,
+	// A statically linked program may lack this one, and then has no use for it.
+	remoteSize, _ := i.answer("PMPI_Comm_remote_size", comms.handle, fieldOf(comms.object))
+	if err := errors.Join(typeErr, rankErr, sizeErr,
 		types.locate(typeKind, typeSize[0], i.placeOf("PMPI_Type_size_x")),
 		comms.locate(commKind, rank[0], i.placeOf("PMPI_Comm_rank")),
 	); err != nil {
@@ -102,7 +103,8 @@ func (i image) mpichLayout() (layout bpf.MPILibrary, err error) {
 	switch {
 	case world == 0:
 		return layout, errors.New("cannot find its MPI_COMM_WORLD")
-	case remoteSize[0]+4 == rank[0]:
+	case size[0] == rank[0]+16:
+		layout.CommRemote = rank[0] - 4
 		layout.Family = uint32(bpf.MPIFamilyFAMILY_MPICH_4)
 	case size[0] == rank[0]+4:
 		layout.Family = uint32(bpf.MPIFamilyFAMILY_MPICH_5)

@@ -134,11 +134,19 @@ func throughPLT(image Image, address uint64) (uint64, bool) {
 	return address, true
 }
 
-// neverReturns reports whether the instruction calls a function of the C library that ends the program.
-func (in *instruction) neverReturns(image Image) bool {
+// imported names the other library's function that a jump or call goes to, or returns "".
+func (in *instruction) imported(image Image) string {
 	slot, ok := in.ripRelative(0)
 	if target, direct := in.target(image); direct && !ok {
 		slot, ok = stubSlot(image, target)
 	}
-	return ok && slices.Contains([]string{"__stack_chk_fail", "__assert_fail", "abort"}, image.ImportAt(slot))
+	if !ok {
+		return ""
+	}
+	return image.ImportAt(slot)
+}
+
+// neverReturns reports whether the instruction calls a function of the C library that ends the program.
+func (in *instruction) neverReturns(image Image) bool {
+	return slices.Contains([]string{"__stack_chk_fail", "__assert_fail", "abort"}, in.imported(image))
 }

@@ -2,30 +2,37 @@ package x86
 
 import "golang.org/x/arch/x86/x86asm"
 
-// TailCalls returns the function's own jumps through a pointer that leave it for
-// good. At each of them the return address is provably on top of the stack.
-func (b *Body) TailCalls() []uint64 {
+// A TailCall is a jump that leaves a function for good, to code that cannot be followed.
+// There the return address is provably on top of the stack.
+type TailCall struct {
+	Address uint64
+	// Import names the other library's function that it goes to. It is empty for a jump through a pointer.
+	Import string
+}
+
+// TailCalls returns those of the function itself.
+func (b *Body) TailCalls() []TailCall {
 	start, end, _ := b.image.FunctionAt(b.entry)
 	var (
-		jumps  []uint64
+		jumps  []TailCall
 		depths map[int]int64
 	)
 	for i, n := range b.nodes {
-		if n.flow != flowComputed || n.address < start || n.address >= end {
+		if !n.leaves || n.flow == flowBranch || n.address < start || n.address >= end {
 			continue
 		}
 		in := b.instruction(i)
 		// A switch jumps through a register or an indexed table, and follows no epilogue.
 		member, inMemory := in.Args[0].(x86asm.Mem)
 		afterEpilogue := b.fallsInto(i) && b.instruction(i-1).Op == x86asm.POP
-		if !in.probeable() || !afterEpilogue && (!inMemory || member.Index != 0) {
+		if !in.probeable() || n.flow == flowComputed && !afterEpilogue && (!inMemory || member.Index != 0) {
 			continue
 		}
 		if depths == nil {
 			depths = b.stackDepths()
 		}
 		if depth, known := depths[i]; known && depth == 0 {
-			jumps = append(jumps, n.address)
+			jumps = append(jumps, TailCall{n.address, in.imported(b.image)})
 		}
 	}
 	return jumps
