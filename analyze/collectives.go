@@ -19,6 +19,8 @@ type Collective struct {
 	// Callers counts the traced processes that made these calls.
 	Callers int `json:"callers"`
 	Tally
+	// Finished is for collectives on a GPU's stream. It adds up the callers' times, so its speed is one member's.
+	Finished *Flight `json:"finished,omitempty"`
 }
 
 // maxComms bounds memory under a job that makes and frees communicators in a
@@ -30,7 +32,13 @@ type collectiveTable struct {
 	comms  []trace.Comm
 	places map[trace.CommID]uint32
 	// byComm is keyed by that number above the op.
-	byComm ledger[uint32, callCounter]
+	byComm ledger[uint32, collectiveCounter]
+	flying inFlight
+}
+
+type collectiveCounter struct {
+	callCounter
+	finished flightCounter
 }
 
 func (t *collectiveTable) addBatch(_ *history, batch *trace.Batch) {
@@ -51,6 +59,9 @@ func (t *collectiveTable) addEvents(_ *history, rows []row) {
 			c := t.byComm.at(r.process, t.places[r.Comm]<<16|uint32(r.Op))
 			c.addTransfer(r)
 			c.shared = c.shared || r.Flags.Has(trace.Part)
+			t.flying.begin(r, &c.finished)
+		} else {
+			t.flying.end(r)
 		}
 	}
 }
@@ -62,7 +73,7 @@ func (t *collectiveTable) report(v *view, r *Report) {
 		place    uint32
 	}
 	type total struct {
-		callCounter
+		collectiveCounter
 		callers int
 		last    *process
 	}
@@ -70,7 +81,8 @@ func (t *collectiveTable) report(v *view, r *Report) {
 	for _, p := range v.selected {
 		for k, c := range t.byComm.of(p) {
 			sum := entry(totals, key{v.ops[trace.OpID(k)], v.world(p), k >> 16})
-			sum.merge(c)
+			sum.merge(&c.callCounter)
+			sum.finished.merge(&c.finished)
 			if sum.last != p {
 				sum.last = p
 				sum.callers++
@@ -80,6 +92,7 @@ func (t *collectiveTable) report(v *view, r *Report) {
 	r.Collectives = sortedRows(totals,
 		func(k key, sum *total) Collective {
 			row := Collective{Function: k.function, World: k.world, Callers: sum.callers, Tally: sum.tally(v, scope{function: k.function})}
+			row.Finished = sum.finished.flight()
 			if k.place != 0 {
 				comm := t.comms[k.place-1]
 				row.Comm, row.Name, row.Size = fmt.Sprintf("%016x", uint64(comm.ID)), comm.Name, comm.Size

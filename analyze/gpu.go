@@ -25,10 +25,13 @@ type GPUTotal struct {
 	PinnedBytes   int64 `json:"pinned_bytes"`
 	PageableBytes int64 `json:"pageable_bytes"`
 	Tally
+	// Finished is nil where no copy was seen to finish.
+	Finished *Flight `json:"finished,omitempty"`
 }
 
 type gpuTable struct {
 	byPath ledger[gpuPath, gpuCounter]
+	flying inFlight
 }
 
 // A gpuPath packs a device, a role and a source device, and sorts by them.
@@ -42,6 +45,7 @@ func newGPUPath(device int8, role trace.Role, source int8) gpuPath {
 type gpuCounter struct {
 	counter
 	async, inferred, pinned, pageable int64
+	finished                          flightCounter
 }
 
 func (t *gpuTable) addEvents(_ *history, rows []row) {
@@ -53,9 +57,12 @@ func (t *gpuTable) addEvents(_ *history, rows []row) {
 			source = r.PeerDevice
 		case trace.HostToDevice, trace.DeviceToHost, trace.HostToHost, trace.Copy, trace.Fill:
 		default:
+			t.flying.end(r)
 			continue
 		}
-		t.byPath.at(r.process, newGPUPath(r.Device, r.Role, source)).addRow(r)
+		c := t.byPath.at(r.process, newGPUPath(r.Device, r.Role, source))
+		c.addRow(r)
+		t.flying.begin(r, &c.finished)
 	}
 }
 
@@ -82,7 +89,7 @@ func (t *gpuTable) report(v *view, r *Report) {
 			c := paths[path]
 			r.GPU = append(r.GPU, GPUTotal{
 				Who: v.who(p), Direction: trace.Role(path >> 8).String(), Device: ordinal(int8(path >> 16)), SourceDevice: ordinal(int8(path)),
-				Async: c.async, Inferred: c.inferred, PinnedBytes: c.pinned, PageableBytes: c.pageable,
+				Async: c.async, Inferred: c.inferred, PinnedBytes: c.pinned, PageableBytes: c.pageable, Finished: c.finished.flight(),
 				Tally: v.tally(&c.counter, v.unseenTransfers(scope{process: p}, trace.Role(path>>8))),
 			})
 		}

@@ -31,7 +31,14 @@ func (t *regionTable) report(v *view, r *Report) {
 			entry(byName, v.regions[region]).add(c)
 		}
 	}
+	unseen := v.unseen(scope{})
+	for gap := range v.gaps {
+		// While a region's marks are sampled, calls lie in none, and no estimate makes up for them.
+		if v.ops[gap.op].API == "region" && v.isSelected(gap.process) {
+			unseen = unbounded
+		}
+	}
 	r.Regions = sortedRows(byName,
-		func(name string, c *counter) Region { return Region{name, v.tally(c, v.unseen(scope{}))} },
+		func(name string, c *counter) Region { return Region{name, v.tally(c, unseen)} },
 		func(a, b Region) int { return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), cmp.Compare(a.Name, b.Name)) })
 }

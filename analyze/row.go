@@ -63,8 +63,11 @@ func duration(e *trace.Event) int64 {
 	return max(e.Duration, 0)
 }
 
-// isNested reports whether another traced call holds this one's time.
-func isNested(e *trace.Event) bool { return e.Within != 0 && !e.Flags.Has(trace.Part) }
+// isNested reports whether another traced call holds this one's time. In a part, Within
+// is the call that it is part of, except in a GPU copy of a batch or a graph.
+func isNested(e *trace.Event) bool {
+	return e.Within != 0 && (!e.Flags.Has(trace.Part) || e.Role >= trace.HostToDevice)
+}
 
 func isTransfer(e *trace.Event) bool {
 	const (

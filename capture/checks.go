@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dmbpf/dmbpf/probes/calls"
+	"github.com/dmbpf/dmbpf/probes/region"
 )
 
 // A Check is one thing that tracing needs or can use.
@@ -91,4 +92,6 @@ func Preflight() error {
 }
 
 // Survey says what would be traced in one process.
-func Survey(pid int) ([]calls.Found, error) { return calls.Survey(pid, Options{}.apis()) }
+func Survey(pid int) ([]calls.Found, error) {
+	return calls.Survey(pid, append(Options{}.apis(), region.New(nil)))
+}

@@ -16,10 +16,13 @@ import (
 	"github.com/dmbpf/dmbpf/correlate"
 	"github.com/dmbpf/dmbpf/probes"
 	"github.com/dmbpf/dmbpf/probes/calls"
+	"github.com/dmbpf/dmbpf/probes/cuda"
 	"github.com/dmbpf/dmbpf/probes/follow"
 	"github.com/dmbpf/dmbpf/probes/hardware"
 	"github.com/dmbpf/dmbpf/probes/mpi"
+	"github.com/dmbpf/dmbpf/probes/nccl"
 	"github.com/dmbpf/dmbpf/probes/net"
+	"github.com/dmbpf/dmbpf/probes/region"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -32,13 +35,20 @@ type Options struct {
 	Only []string
 	// Budget is the share of each thread's time that probes may take, or 0 for no limit.
 	Budget float64
-	Notify probes.Notify
+	// Regions names functions whose calls label the events inside them.
+	Regions []region.Spec
+	Notify  probes.Notify
 }
 
 func (o Options) wants(kind string) bool { return len(o.Only) == 0 || slices.Contains(o.Only, kind) }
 
 func (o Options) apis() []calls.API {
-	return slices.DeleteFunc([]calls.API{&mpi.API{}}, func(api calls.API) bool { return !o.wants(api.Name()) })
+	gpu := &cuda.API{GraphsOnly: !o.wants("cuda")}
+	apis := slices.DeleteFunc([]calls.API{&mpi.API{}, gpu, &nccl.API{CUDA: gpu}}, func(api calls.API) bool { return !o.wants(api.Name()) })
+	if gpu.GraphsOnly && o.wants("nccl") {
+		apis = append(apis, gpu)
+	}
+	return apis
 }
 
 // A Session is one trace. Give it processes with Attach or Launch, Run it, and Close it.
@@ -47,6 +57,7 @@ type Session struct {
 	follower *follow.Follower
 	// tracer is nil where no API is wanted.
 	tracer  *calls.Tracer
+	regions *region.API
 	sources map[string]probes.Source
 }
 
@@ -55,13 +66,13 @@ func Open(options Options) (_ *Session, err error) {
 	if err := Preflight(); err != nil {
 		return nil, err
 	}
-	s := &Session{options: options}
+	s := &Session{options: options, regions: region.New(options.Regions)}
 	if s.follower, err = follow.Open(options.Notify); err != nil {
 		return nil, err
 	}
 	s.sources = map[string]probes.Source{"processes": s.follower}
 	if apis := options.apis(); len(apis) > 0 {
-		if s.tracer, err = calls.Open(apis, options.Budget, s.follower.Shared(), s.follower, options.Notify); err != nil {
+		if s.tracer, err = calls.Open(append(apis, s.regions), options.Budget, s.follower.Shared(), s.follower, options.Notify); err != nil {
 			s.follower.Close()
 			return nil, err
 		}
@@ -107,7 +118,9 @@ func (s *Session) MissingLibraries() string {
 	}
 	var names []string
 	for _, api := range s.options.apis() {
-		names = append(names, strings.ToUpper(api.Name()))
+		if s.options.wants(api.Name()) {
+			names = append(names, strings.ToUpper(api.Name()))
+		}
 	}
 	if last := len(names) - 1; last > 0 {
 		return strings.Join(names[:last], ", ") + " or " + names[last]
@@ -118,6 +131,7 @@ func (s *Session) MissingLibraries() string {
 // Run hands the history to out until ctx ends.
 func (s *Session) Run(ctx context.Context, out trace.Sink) error {
 	raisePriority()
+	defer s.regions.NoteUnfound(s.options.Notify)
 	correlator := correlate.New(out)
 	inputs := map[string]trace.Sink{}
 	for name := range s.sources {

@@ -11,7 +11,7 @@ import (
 // row makes a call of rank 0 or 1 towards the other. Rows with the same truth belong together.
 func row(role trace.Role, rank int32, start, end int64, truth uint64, changes ...func(*trace.Event)) trace.Event {
 	e := trace.Event{
-		Role: role, Process: processID(rank), Thread: rank, Peer: 1 - rank, Comm: 1, Bytes: 8,
+		Role: role, Process: processID(rank), Thread: rank, Peer: 1 - rank, Comm: 1, Bytes: 8, Device: trace.None,
 		Posted: start, End: end, Duration: end - start, Stream: truth,
 	}
 	for _, change := range changes {

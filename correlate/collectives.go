@@ -153,7 +153,8 @@ func (m *Matcher) matchCollective(held *heldEvent) {
 	}
 	held.Match = found.match
 	// A part is the start of a persistent collective, and members may start those in different orders.
-	if !own.exact || held.Flags.Has(trace.Part) {
+	// NCCL's parts, of groups and graphs, keep theirs.
+	if !own.exact || held.Flags.Has(trace.Part) && held.Device < 0 {
 		held.Flags |= trace.Inferred
 	}
 }

@@ -70,7 +70,7 @@ func (m *Matcher) admitMessage(p *process, held *heldEvent) {
 	case e.Role == trace.Send:
 		m.enqueue(p, sending, envelopeOf(e), &h)
 	default:
-		if e.Flags.Has(trace.Async) && !e.Flags.Has(trace.Part) {
+		if e.Flags.Has(trace.Async) && (!e.Flags.Has(trace.Part) || e.Device >= 0) {
 			h.ended = never // It was only put on a GPU's stream.
 		}
 		if len(p.parked) == 0 && !p.mayPrecede(envelopeOf(e), h.posted) {

@@ -11,6 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/dmbpf/dmbpf/capture"
+	"github.com/dmbpf/dmbpf/probes/region"
 )
 
 const defaultBudget = "5%"
@@ -22,11 +23,24 @@ func tracingFlags() []cli.Flag {
 		&cli.StringFlag{Name: "budget", Value: defaultBudget, Usage: "sample hot calls so that probes take at most `PERCENT` of each thread's time"},
 		&cli.BoolFlag{Name: "exact", Usage: "trace every call, whatever it costs the job", DisableDefaultText: true},
 		&cli.StringSliceFlag{Name: "only", Usage: "trace only these `KINDS`: " + strings.Join(capture.Kinds, ",")},
+		&cli.GenericFlag{Name: "region", Value: &regionSpecs{}, Usage: "label the calls made inside the function `FILE:SYMBOL`; repeat it for several"},
 		&cli.StringFlag{Name: "ready-file", Usage: "create `PATH` once the probes are in place"},
 	}
 }
 
+// regionSpecs is a list flag that leaves commas alone, since C++ names have them.
+type regionSpecs []region.Spec
+
+func (*regionSpecs) String() string { return "" }
+
+func (r *regionSpecs) Set(text string) error {
+	spec, err := region.ParseSpec(text)
+	*r = append(*r, spec)
+	return err
+}
+
 func parseCaptureOptions(c *cli.Context) (options capture.Options, err error) {
+	options.Regions = *c.Generic("region").(*regionSpecs)
 	for _, kind := range words(c.StringSlice("only")) {
 		if !slices.Contains(capture.Kinds, strings.ToLower(kind)) {
 			return options, fmt.Errorf("--only %s: the kinds are %s", kind, strings.Join(capture.Kinds, ", "))

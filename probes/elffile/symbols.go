@@ -95,6 +95,20 @@ func (f *File) Symbols(prefixes ...string) map[string]Symbol {
 	return found
 }
 
+// Functions yields each function whose name holds stem, in any case. Several may have one name.
+func (f *File) Functions(stem string) iter.Seq2[string, Symbol] {
+	return func(yield func(string, Symbol) bool) {
+		for symbol, names := range f.symbols().all() {
+			if !symbol.Function {
+				continue
+			}
+			if name := nameOf(names); strings.Contains(strings.ToLower(name), stem) && !yield(name, symbol) {
+				return
+			}
+		}
+	}
+}
+
 // FunctionName returns the name of the function around address, or "".
 func (f *File) FunctionName(address uint64) string {
 	for symbol, names := range f.symbols().all() {

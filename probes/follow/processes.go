@@ -61,6 +61,16 @@ func (f *Follower) SetRank(id trace.ProcessID, rank int32) (row trace.Process, c
 	return p.Process, changed
 }
 
+// JoinWorld numbers a process within a job that no launcher told it of, and returns its row.
+func (f *Follower) JoinWorld(id trace.ProcessID, rank int32, world uint64) trace.Process {
+	row := trace.Process{ID: id, Rank: rank, World: world}
+	f.update(id, func(p *process) {
+		p.Rank, p.World, p.rankIsKnown = rank, world, true
+		row = p.Process
+	})
+	return row
+}
+
 func (f *Follower) add(row trace.Process) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()

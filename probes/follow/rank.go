@@ -12,19 +12,31 @@ import (
 
 // A launcher tells each process its rank, and most also name the job, through the environment.
 type launcher struct {
-	rank string
-	job  []string
+	rank, size string
+	job        []string
 }
 
 // launchers lists the innermost first: torchrun runs under mpirun or srun, and mpirun under Slurm.
 var launchers = []launcher{
-	{"RANK", []string{"MASTER_ADDR", "MASTER_PORT"}},
-	{"OMPI_COMM_WORLD_RANK", []string{"PMIX_NAMESPACE"}},
-	{"PMIX_RANK", []string{"PMIX_NAMESPACE"}},
-	{"PMI_RANK", []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}},
-	{"PALS_RANKID", []string{"PALS_APID"}},
-	{"FLUX_TASK_RANK", []string{"FLUX_JOB_ID"}},
-	{"SLURM_PROCID", []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+	{"RANK", "WORLD_SIZE", []string{"MASTER_ADDR", "MASTER_PORT"}},
+	{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", []string{"PMIX_NAMESPACE"}},
+	{"PMIX_RANK", "SLURM_STEP_NUM_TASKS", []string{"PMIX_NAMESPACE"}},
+	{"PMI_RANK", "PMI_SIZE", []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+	{"PALS_RANKID", "", []string{"PALS_APID"}},
+	{"FLUX_TASK_RANK", "FLUX_JOB_SIZE", []string{"FLUX_JOB_ID"}},
+	{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", []string{"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+}
+
+// WorldSize returns the number of ranks that a process's innermost launcher states, or 0.
+func WorldSize(pid int) int32 {
+	environment := environmentOf(pid)
+	for _, l := range launchers {
+		if environment[l.rank] != "" {
+			size, _ := strconv.ParseUint(environment[l.size], 10, 31)
+			return int32(size)
+		}
+	}
+	return 0
 }
 
 const maxWrappers = 16

@@ -18,5 +18,6 @@ func printCollectives(p *page, r *analyze.Report) {
 			return fmt.Sprint(c.Size)
 		}},
 		nameColumn("FUNCTION", func(c analyze.Collective) string { return c.Op }),
-	}, tallyColumns(func(c analyze.Collective) analyze.Tally { return c.Tally })...)...)
+	}, append(tallyColumns(func(c analyze.Collective) analyze.Tally { return c.Tally }),
+		speedColumn(func(c analyze.Collective) *analyze.Flight { return c.Finished }))...)...)
 }

@@ -29,7 +29,18 @@ func printGPU(p *page, r *analyze.Report) {
 			return mark(g.OfBytes(), float64(g.PageableBytes), size)
 		}},
 		timeColumn("BLOCKED", gpuTally),
+		speedColumn(func(g analyze.GPUTotal) *analyze.Flight { return g.Finished }),
 	)
+}
+
+// speedColumn shows the least speed that the transfers can have had.
+func speedColumn[R any](finished func(R) *analyze.Flight) column[R] {
+	return column[R]{title: "SPEED", optional: 2, text: func(r R) string {
+		if f := finished(r); f != nil {
+			return mark(analyze.AtLeast, f.MinBytesPerSecond, size) + "/s"
+		}
+		return ""
+	}}
 }
 
 func deviceName(g analyze.GPUTotal) string {

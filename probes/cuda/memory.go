@@ -1,0 +1,186 @@
+package cuda
+
+import (
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/dmbpf/dmbpf/probes/gpucall"
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// A place is a kind of memory.
+type place uint8
+
+const (
+	unplaced place = iota
+	onDevice
+	// onHost may be pinned or pageable.
+	onHost
+	pinned
+	pageable
+	managed
+	// pooled memory lies wherever its pool does.
+	pooled
+)
+
+func (p place) isHost() bool { return p == onHost || p == pinned || p == pageable }
+
+// A location says where some memory lies.
+type location struct {
+	place  place
+	device int8
+	// inferred is true where no call said so.
+	inferred bool
+}
+
+var nowhere = location{device: trace.Unknown}
+
+// locationOf reads a CUmemLocation.
+func locationOf(word uint64) location {
+	const device, lastHost = 1, 4
+	switch kind := uint32(word); {
+	case kind == device:
+		return location{place: onDevice, device: Ordinal(int32(word >> 32))}
+	case kind > device && kind <= lastHost:
+		return location{place: pinned, device: trace.Unknown}
+	}
+	return nowhere
+}
+
+type span struct {
+	start, end uint64
+	made       int64
+	location
+}
+
+// spans are in order, and do not overlap.
+type spans []span
+
+// from returns the index of the first that ends above address.
+func (s spans) from(address uint64) int {
+	return sort.Search(len(s), func(i int) bool { return s[i].end > address })
+}
+
+func (s spans) at(address uint64) (span, bool) {
+	if i := s.from(address); i < len(s) && s[i].start <= address {
+		return s[i], true
+	}
+	return span{}, false
+}
+
+const (
+	maxAllocations = 1 << 16
+	// refreshPeriod is how long what /proc said is relied on. Reading it holds up the job's own calls to mmap.
+	refreshPeriod = int64(250 * time.Millisecond)
+)
+
+type memory struct {
+	allocations spans
+	// handles holds the memory of cuMemCreate, which has no address yet.
+	handles map[uint64]location
+	// fromBirth is true while allocations has taken in every one since the process began.
+	fromBirth bool
+	// began is the time of the first call.
+	began int64
+	// mappings is what /proc said at mapped.
+	mappings spans
+	mapped   int64
+}
+
+func (d *decoder) allocate(c *call) {
+	s := span{start: c.argument("pointer") | c.record.Out, made: c.event.Posted, location: location{place: c.place, device: trace.Unknown}}
+	size := c.argument("bytes")
+	switch {
+	case c.Has("properties"):
+		gpucall.Put(&d.handles, c.record.Out, locationOf(c.record.Field[0]))
+		return
+	case c.Has("handle"):
+		if known, ok := d.handles[c.argument("handle")]; ok && !d.missed(d.began, allocate) {
+			s.location = known
+		}
+	case c.Has("pitch"):
+		size = c.record.Field[0] * c.argument("height")
+	}
+	if c.place == onDevice {
+		s.device = d.currentDevice(c.thread, c.event.End)
+	}
+	if s.end = s.start + size; s.start == 0 || s.end <= s.start {
+		return
+	}
+	if d.forget(s.start, size); len(d.allocations) == maxAllocations {
+		d.allocations, d.fromBirth = nil, false
+	}
+	d.allocations = slices.Insert(d.allocations, d.allocations.from(s.start), s)
+}
+
+// forget drops the allocations that a range touches.
+func (m *memory) forget(start, size uint64) {
+	first := m.allocations.from(start)
+	last := first
+	for last < len(m.allocations) && m.allocations[last].start < start+size {
+		last++
+	}
+	m.allocations = slices.Delete(m.allocations, first, last)
+}
+
+// locate finds the memory at an address, given what the call says of it: onDevice, onHost or nothing.
+func (d *decoder) locate(address uint64, stated place, now int64) location {
+	s, allocated := d.allocations.at(address)
+	allocated = allocated && !d.missed(s.made, release)
+	complete := d.fromBirth && !d.missed(d.began, allocate, release)
+	switch {
+	case stated == onDevice && (!allocated || s.place != onDevice):
+		return location{place: onDevice, device: trace.Unknown}
+	case allocated && s.place != unplaced && s.place != pooled:
+	case stated == onHost && complete && !allocated:
+		s.location = location{place: pageable, device: trace.Unknown}
+	default:
+		if now-d.mapped > refreshPeriod {
+			d.mappings, d.mapped = readMappings(d.process.PID()), now
+		}
+		mapping, mapped := d.mappings.at(address)
+		if s.location = nowhere; mapped {
+			s.location = mapping.location
+		} else if complete && !allocated { // It has been freed since, and CUDA did not allocate it.
+			s.location = location{pageable, trace.Unknown, true}
+		}
+	}
+	if stated == onHost && !s.place.isHost() {
+		return location{place: onHost, device: trace.Unknown}
+	}
+	return s.location
+}
+
+// readMappings infers from a process's mappings what was allocated before tracing began.
+// Host memory that was registered then looks pageable.
+func readMappings(pid int) (mappings spans) {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return nil
+	}
+	all, _ := proc.ProcMaps()
+	for i, m := range all {
+		s := span{start: uint64(m.StartAddr), end: uint64(m.EndAddr), location: location{pageable, trace.Unknown, true}}
+		switch {
+		case strings.HasPrefix(m.Pathname, "/dev/nvidia-uvm"):
+			s.place = managed
+		case m.Perms.Shared && (strings.HasPrefix(m.Pathname, "/dev/zero") || m.Pathname == "/dev/nvidiactl"):
+			s.place = pinned
+		case !m.Perms.Read && m.Inode == 0 && (i == 0 || !isArena(all[i-1], m)):
+			s.place = onDevice
+		}
+		mappings = append(mappings, s)
+	}
+	return mappings
+}
+
+// isArena recognises a heap of glibc with the reserve that it may soon grow into.
+func isArena(used, reserve *procfs.ProcMap) bool {
+	const size = 64 << 20
+	return used.Perms.Write && used.Inode == 0 && used.EndAddr == reserve.StartAddr &&
+		reserve.EndAddr%size == 0 && reserve.EndAddr-reserve.StartAddr < size
+}
