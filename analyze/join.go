@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/dmbpf/dmbpf/analyze/findings"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -20,7 +21,8 @@ type Named struct {
 // the earliest, and the others are laid beside it by their wall clocks.
 //
 // Hardware belongs to one node, so a summary of several recordings leaves it out.
-func Summarize(recordings []Named, selection Selection) (*Summary, error) {
+// Findings are made for each recording on its own. The observers are given each batch that is read.
+func Summarize(recordings []Named, selection Selection, observers ...trace.Sink) (*Summary, error) {
 	recordings = slices.SortedStableFunc(slices.Values(recordings), func(a, b Named) int {
 		return a.Info.WallStart.Compare(b.Info.WallStart)
 	})
@@ -35,8 +37,9 @@ func Summarize(recordings []Named, selection Selection) (*Summary, error) {
 	summary.CountFrom(origin.Start)
 	// A replay cannot stop at To: a later call may have begun before it, and a later loss may lie before it.
 	if len(recordings) == 1 {
-		return summary, recordings[0].ReplayRange(selection.From, math.MaxInt64, summary)
+		return summary, recordings[0].ReplayRange(selection.From, math.MaxInt64, append(sinks{summary}, observers...))
 	}
+	summary.found.disconnect()
 	j := &joint{out: summary, owners: map[claim]int{}, recordings: recordings}
 	for i, recording := range recordings {
 		info := recording.Info
@@ -45,11 +48,28 @@ func Summarize(recordings []Named, selection Selection) (*Summary, error) {
 			opIDs:       map[trace.OpID]trace.OpID{},
 			sitesBefore: j.lastSite, regionsBefore: j.lastRegion,
 		}
-		if err := recording.ReplayRange(selection.From-p.shift, math.MaxInt64, p); err != nil {
+		n := node{
+			findings.New(selection.From-p.shift, cmp.Or(selection.To, math.MaxInt64/2)-p.shift), p.shift,
+			p.process, func(id trace.SiteID) trace.SiteID { return after(p.sitesBefore, id) },
+		}
+		summary.found.nodes = append(summary.found.nodes, n)
+		if err := recording.ReplayRange(selection.From-p.shift, math.MaxInt64, append(sinks{p, n}, observers...)); err != nil {
 			return nil, err
 		}
 	}
 	return summary, nil
+}
+
+// sinks hands each batch to several in turn.
+type sinks []trace.Sink
+
+func (all sinks) Add(batch *trace.Batch) error {
+	for _, sink := range all {
+		if err := sink.Add(batch); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A joint is the one space of IDs into which several recordings are put.

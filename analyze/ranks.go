@@ -28,6 +28,7 @@ type Rank struct {
 
 type rankTable struct {
 	byThread ledger[int32, threadCounter]
+	running  func(*view) map[*process]map[int32]int64
 }
 
 type threadCounter struct {
@@ -71,6 +72,7 @@ func (t *rankTable) addBatch(h *history, batch *trace.Batch) {
 func (t *rankTable) report(v *view, r *Report) {
 	r.Ranks = []Rank{}
 	var all counter
+	running := t.running(v)
 	for _, p := range t.listed(v) {
 		traced := v.traced(p)
 		rank := Rank{Who: v.who(p), Name: p.Name, TracedSeconds: seconds(traced), Exited: p.End != 0, id: p.ID}
@@ -82,6 +84,13 @@ func (t *rankTable) report(v *view, r *Report) {
 			rank.Threads++
 			rank.SentBytes += c.moved[trace.Send] + c.moved[trace.Put]
 			rank.ReceivedBytes += c.moved[trace.Receive] + c.moved[trace.Get]
+		}
+		for thread, time := range running[p] {
+			total.nanoseconds += time
+			if c := t.byThread.of(p)[thread]; c != nil {
+				time += c.nanoseconds
+			}
+			busiest = max(busiest, time)
 		}
 		if traced > 0 {
 			rank.Share = float64(busiest) / float64(traced)

@@ -28,6 +28,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 
 	Ranks       []Rank         `json:"ranks"`
+	Waits       []Waits        `json:"waits"`
+	Clusters    []Cluster      `json:"clusters"`
 	Ops         []OpTotal      `json:"ops"`
 	Movement    []Movement     `json:"movement"`
 	Collectives []Collective   `json:"collectives"`
@@ -40,14 +42,6 @@ type Report struct {
 	Topology    Topology       `json:"topology"`
 	Losses      []Loss         `json:"losses"`
 	Gaps        []Gap          `json:"gaps"`
-}
-
-// A Finding is something wrong with the job, and the time that it cost.
-type Finding struct {
-	Kind    string  `json:"kind"`
-	Rank    *int32  `json:"rank"`
-	Seconds float64 `json:"seconds"`
-	Text    string  `json:"text"`
 }
 
 // Who names a process in a row.

@@ -9,11 +9,21 @@ import (
 // A Site totals the calls to one function from one place in the job's code.
 type Site struct {
 	Function
+	CallSite
+	Tally
+}
+
+// A CallSite is a place in the job's code.
+type CallSite struct {
 	File   string `json:"file"`
 	Offset uint64 `json:"offset"`
 	// Caller is empty where the file has no symbol there.
 	Caller string `json:"function"`
-	Tally
+}
+
+func (h *history) callSite(id trace.SiteID) CallSite {
+	site := h.sites[id]
+	return CallSite{File: site.File, Offset: site.Offset, Caller: site.Function}
 }
 
 func (t *callTable) sites(v *view) []Site {
@@ -27,8 +37,7 @@ func (t *callTable) sites(v *view) []Site {
 	}
 	byName := map[Site]*callCounter{}
 	for key, c := range byID {
-		site := v.sites[trace.SiteID(key>>32)]
-		entry(byName, Site{Function: v.ops[trace.OpID(key)], File: site.File, Offset: site.Offset, Caller: site.Function}).merge(c)
+		entry(byName, Site{Function: v.ops[trace.OpID(key)], CallSite: v.callSite(trace.SiteID(key >> 32))}).merge(c)
 	}
 	return sortedRows(byName,
 		func(site Site, c *callCounter) Site {

@@ -27,11 +27,11 @@ type batchTable interface {
 	addBatch(h *history, batch *trace.Batch)
 }
 
-func newTables() []table {
+func newTables(found *findingTable) []table {
 	return []table{
 		&callTable{},
 		&pairTable{},
-		&rankTable{},
+		&rankTable{running: found.running},
 		&movementTable{},
 		&collectiveTable{places: map[trace.CommID]uint32{}},
 		&gpuTable{},
@@ -39,6 +39,8 @@ func newTables() []table {
 		&flowTable{flows: map[flowKey]*flowCounter{}},
 		newHardwareTable(),
 		&lossTable{},
+		found,
+		clusterTable{},
 	}
 }
 
@@ -51,6 +53,7 @@ type Summary struct {
 	mutex   sync.RWMutex
 	history history
 	tables  []table
+	found   *findingTable
 	rows    [chunkSize]row
 	began   chan struct{}
 	begin   func()
@@ -61,7 +64,8 @@ func NewSummary() *Summary { return NewSummaryOf(Selection{}) }
 
 // NewSummaryOf totals the selected part of a history.
 func NewSummaryOf(selection Selection) *Summary {
-	s := &Summary{history: newHistory(selection), tables: newTables(), began: make(chan struct{})}
+	found := newFindingTable(selection)
+	s := &Summary{history: newHistory(selection), tables: newTables(found), found: found, began: make(chan struct{})}
 	s.begin = sync.OnceFunc(func() { close(s.began) })
 	return s
 }
@@ -113,7 +117,6 @@ func (s *Summary) Report() *Report {
 	start, end := v.selection.clip(v.start, v.now)
 	r := &Report{
 		Format: reportFormat, Seconds: seconds(end - start), Processes: len(v.selected),
-		Findings: []Finding{},
 	}
 	for _, t := range s.tables {
 		t.report(v, r)

@@ -44,19 +44,7 @@ func report(c *cli.Context) error {
 		return err
 	}
 	notes := term.NewNotes(c.App.ErrWriter)
-	var recordings []analyze.Named
-	for _, dir := range c.Args().Slice() {
-		recording, err := trace.Open(dir)
-		if err != nil {
-			return err
-		}
-		defer recording.Close()
-		if !recording.Info.Closed {
-			notes.Printf("%s is still growing or was cut off; the report ends where it does", dir)
-		}
-		recordings = append(recordings, analyze.Named{Name: dir, Recording: recording})
-	}
-	summary, err := analyze.Summarize(recordings, selection)
+	summary, err := summarize(c, c.Args().Slice(), selection)
 	if err != nil {
 		return err
 	}
@@ -64,9 +52,33 @@ func report(c *cli.Context) error {
 		notes.Printf("the recording has no %s; `dmbpf report --all` lists those that it has", name)
 	}
 	if c.Bool("json") {
-		encoder := json.NewEncoder(c.App.Writer)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(summary.Report())
+		return printJSON(c, summary.Report())
 	}
 	return term.Print(c.App.Writer, summary.Report(), term.PrintOptions{All: c.Bool("all"), Selected: hasSelection(c)})
+}
+
+// summarize reads recordings as one job, with a progress bar.
+func summarize(c *cli.Context, dirs []string, selection analyze.Selection) (*analyze.Summary, error) {
+	var recordings []analyze.Named
+	var events int64
+	for _, dir := range dirs {
+		recording, err := trace.Open(dir)
+		if err != nil {
+			return nil, err
+		}
+		defer recording.Close()
+		if !recording.Info.Closed {
+			term.NewNotes(c.App.ErrWriter).Printf("%s is still growing or was cut off; the report ends where it does", dir)
+		}
+		recordings, events = append(recordings, analyze.Named{Name: dir, Recording: recording}), events+recording.Events
+	}
+	progress := term.NewProgress(c.App.ErrWriter, events)
+	defer progress.Clear()
+	return analyze.Summarize(recordings, selection, progress)
+}
+
+func printJSON(c *cli.Context, value any) error {
+	encoder := json.NewEncoder(c.App.Writer)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
 }

@@ -5,11 +5,11 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/dmbpf/dmbpf/analyze"
+	"github.com/dmbpf/dmbpf/internal/units"
 )
 
 // mark puts before a figure how it was obtained. A lower bound of nothing says nothing.
@@ -68,38 +68,7 @@ func plural(count int64, one, many string) string {
 	return humanize.Comma(count) + " " + many
 }
 
-// scaled gives three digits in the smallest unit that holds them.
-func scaled(value, step float64, units ...string) string {
-	unit := 0
-	for ; value >= 999.5 && unit < len(units)-1; unit++ {
-		value /= step
-	}
-	decimals := 0
-	switch {
-	case unit == 0 && value == math.Trunc(value):
-	case value < 9.995:
-		decimals = 2
-	case value < 99.95:
-		decimals = 1
-	}
-	return strconv.FormatFloat(value, 'f', decimals, 64) + units[unit]
-}
-
-func size(bytes float64) string {
-	return scaled(bytes, 1024, " B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB")
-}
-
-func compact(value float64) string { return scaled(value, 1000, "", "k", "M", "G", "T") }
-
-func duration(seconds float64) string {
-	switch {
-	case seconds == 0:
-		return "0 s"
-	case seconds >= 999.5:
-		return (time.Duration(math.Round(seconds)) * time.Second).String()
-	}
-	return scaled(math.Round(seconds*1e9), 1000, " ns", " µs", " ms", " s")
-}
+var scaled, size, compact, duration = units.Scaled, units.Size, units.Compact, units.Duration
 
 func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 

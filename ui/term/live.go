@@ -99,7 +99,14 @@ const waitingAdvice = "No MPI, CUDA or NCCL call yet. `dmbpf doctor --pid PID` s
 
 func writeLines(ctx context.Context, summary *analyze.Summary, out io.Writer) error {
 	start, advised := time.Now(), false
+	var told news
 	for pulse := range pulses(ctx, summary) {
+		for _, line := range told.lines(pulse.Report) {
+			if _, err := fmt.Fprintln(out, "[dmbpf]", line); err != nil {
+				return err
+			}
+			advised = true
+		}
 		line := pulseLine(pulse)
 		if len(pulse.Ops)+len(pulse.Flows) == 0 {
 			if advised || time.Since(start) < quietNotice {

@@ -15,7 +15,10 @@ import (
 
 // sections are the parts of the printed summary, in order.
 var sections = []func(*page, *analyze.Report){
+	printFindings,
 	printRanks,
+	printClusters,
+	printWaits,
 	printCalls,
 	printMovement,
 	printPairs,

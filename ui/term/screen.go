@@ -135,7 +135,10 @@ func clock(seconds float64) string {
 
 func (s *screen) body(room int) []string {
 	var lines []string
-	if s.pulse == nil || len(s.pulse.Ops) == 0 {
+	if s.pulse != nil {
+		lines = findingLines(s.canvas, s.pulse.Report, room/4)
+	}
+	if len(lines) == 0 && (s.pulse == nil || len(s.pulse.Ops) == 0) {
 		for line := range strings.SplitSeq(ansi.Wordwrap("\n"+waitingAdvice+"\n", s.width-2, ""), "\n") {
 			lines = append(lines, " "+line)
 		}

@@ -14,7 +14,7 @@ func printSites(p *page, r *analyze.Report) {
 			if s.Caller == "" {
 				return ""
 			}
-			return siteAddress(s)
+			return siteAddress(s.CallSite)
 		}).droppedAt(1),
 		nameColumn("FUNCTION", func(s analyze.Site) string { return s.Op }),
 	}, tallyColumns(func(s analyze.Site) analyze.Tally { return s.Tally })...)...)
@@ -22,12 +22,20 @@ func printSites(p *page, r *analyze.Report) {
 
 func siteName(s analyze.Site) string {
 	if s.Caller == "" {
-		return siteAddress(s)
+		return siteAddress(s.CallSite)
 	}
 	return s.Caller
 }
 
-func siteAddress(s analyze.Site) string {
+// describeSite gives all that is known of a site.
+func describeSite(s analyze.CallSite) string {
+	if s.Caller == "" {
+		return siteAddress(s)
+	}
+	return s.Caller + " at " + siteAddress(s)
+}
+
+func siteAddress(s analyze.CallSite) string {
 	if s.File == "" {
 		return fmt.Sprintf("%#x", s.Offset)
 	}

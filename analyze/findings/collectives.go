@@ -1,0 +1,145 @@
+package findings
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// Past maxCollectives that lack a member, all are given up.
+const maxCollectives = 1 << 14
+
+// A comm is what a job's collectives on one communicator have in common.
+type comm struct {
+	// traced counts the members on this node, as of an edition of the catalog.
+	traced, edition int
+	partial         bool
+	// inStep is the last entry to the last collective that held all members.
+	inStep int64
+	// skews holds how early each member was at the last NCCL collective.
+	skews map[*thread]int64
+}
+
+// A collective gathers the calls of one match.
+type collective struct {
+	comm    *comm
+	members []member
+}
+
+type member struct {
+	call
+	// leftPrevious is when it left the collective before.
+	leftPrevious int64
+}
+
+func (j *job) inStep(id trace.CommID) int64 {
+	if c := j.comms[id]; c != nil {
+		return c.inStep
+	}
+	return 0
+}
+
+func (d *Detector) commOf(j *job, id trace.CommID) *comm {
+	if j.comms == nil || len(j.comms) > maxCollectives {
+		j.comms = map[trace.CommID]*comm{}
+	}
+	c := entry(j.comms, id)
+	if c.edition != d.edition {
+		row := d.comms[id]
+		c.edition, c.traced = d.edition, int(row.Size)
+		if len(row.Members) == c.traced {
+			ranks := j.ranks()
+			for _, rank := range row.Members {
+				if rank >= 0 && ranks[rank] == nil {
+					c.traced--
+				}
+			}
+		}
+		c.partial = c.traced < int(row.Size)
+	}
+	return c
+}
+
+func (d *Detector) addMember(t *thread, e *trace.Event, f *function) {
+	m := &d.matches
+	c := m.collectives[e.Match]
+	if c == nil {
+		if len(m.collectives) == maxCollectives {
+			clear(m.collectives)
+		}
+		if last := len(m.spare) - 1; last >= 0 {
+			c, m.spare = m.spare[last], m.spare[:last]
+		} else {
+			c = new(collective)
+		}
+		c.comm, c.members, m.collectives[e.Match] = d.commOf(t.process.job, e.Comm), c.members[:0], c
+	}
+	c.members = append(c.members, member{callFrom(t, e), t.leftCollective})
+	t.leftCollective = e.End
+	if len(c.members) >= c.comm.traced {
+		d.addCollective(c, f, e.Peer)
+		delete(m.collectives, e.Match)
+		m.spare = append(m.spare, c)
+	}
+}
+
+func (d *Detector) addCollective(c *collective, f *function, rootRank int32) {
+	last := slices.MaxFunc(c.members, func(a, b member) int { return cmp.Compare(a.start, b.start) })
+	inferred := slices.ContainsFunc(c.members, func(m member) bool { return m.flags.Has(trace.Inferred) })
+	arrivalOf := func(late, waiter *member, s state) arrival {
+		return arrival{late.thread, max(c.comm.inStep, waiter.thread.lastHeard(late.thread)), late.start, late.place, s}
+	}
+	root := slices.IndexFunc(c.members, func(m member) bool { return m.thread.process.Rank == rootRank })
+	switch {
+	case f.habit == forEveryone:
+		for i := range c.members {
+			if m := &c.members[i]; !inferred || provablyTogether(m, &last) {
+				a := arrivalOf(&last, m, atCollective)
+				if c.comm.partial {
+					a.time -= last.end - last.start // It may have waited this long for a member on another node.
+				}
+				d.addPartner(&m.call, a)
+			}
+		}
+		if last.flags.Has(trace.Synchronizing) {
+			c.comm.inStep = last.start
+		}
+	case inferred:
+	case f.nccl:
+		d.addSkews(c, &last)
+	case f.habit == forRoot && root >= 0:
+		for i := range c.members {
+			d.addPartner(&c.members[i].call, arrivalOf(&c.members[root], &c.members[i], lateBroadcast))
+		}
+	case f.habit == rootForEveryone && root >= 0 && !c.comm.partial:
+		d.addPartner(&c.members[root].call, arrivalOf(&last, &c.members[root], earlyReduce))
+	}
+}
+
+// provablyTogether reports whether times alone show that two calls are one
+// collective, given that last entered during the other's call.
+//
+// Otherwise last would be one ahead. It would then have left the other's
+// collective after that one entered it, and would leave its own after that one has returned.
+func provablyTogether(other, last *member) bool {
+	return other.flags.Has(trace.Synchronizing) && last.flags.Has(trace.Synchronizing) &&
+		(last.end <= other.end || last.leftPrevious != 0 && last.leftPrevious < other.start)
+}
+
+// addSkews takes an NCCL collective. A host that runs ahead by several of them
+// is not kept waiting at each anew, so only the growth of its lead counts.
+func (d *Detector) addSkews(c *collective, last *member) {
+	if c.comm.skews == nil {
+		c.comm.skews = map[*thread]int64{}
+	}
+	for _, m := range c.members {
+		skew := last.start - m.start
+		if m.start < c.comm.inStep {
+			m.start += c.comm.skews[m.thread]
+		}
+		c.comm.skews[m.thread], m.end = skew, last.start
+		d.addWait(&m.call, arrival{last.thread, c.comm.inStep, last.start, last.place, entrySkew})
+	}
+	c.comm.inStep = last.start
+}
