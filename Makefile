@@ -4,7 +4,7 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)")
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/dmbpf/bin
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build demo test lint generate check-generated bench bench-quick clean
+.PHONY: build demo test lint generate check-generated bench bench-quick gpu-check clean
 
 # go-nvml names driver functions that must stay unresolved on a machine without the driver.
 build:
@@ -49,6 +49,11 @@ bench:
 
 bench-quick:
 	$(MAKE) bench BENCH='--repetitions 3 --workloads melt,flow,pingpong --tools default,exact'
+
+# It needs a GPU, nvcc and PyTorch, and no Go: DMBPF may have been built elsewhere. KEEP names a new folder for the recordings.
+DMBPF ?= bin/dmbpf
+gpu-check:
+	$(SUDO) env -u SUDO_UID -u SUDO_GID -u SUDO_USER python3 -B scripts/gpu-check/check.py $(DMBPF) $(KEEP)
 
 clean:
 	$(SUDO) rm -rf bin build
