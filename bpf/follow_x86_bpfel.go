@@ -55,7 +55,8 @@ type FollowThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       struct {
 			_             structs.HostLayout
 			StartNs       uint64
@@ -80,7 +81,8 @@ type FollowThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       struct {
 			_             structs.HostLayout
 			StartNs       uint64

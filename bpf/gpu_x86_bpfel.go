@@ -95,7 +95,8 @@ type GPUThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       struct {
 			_             structs.HostLayout
 			StartNs       uint64
@@ -120,7 +121,8 @@ type GPUThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       struct {
 			_             structs.HostLayout
 			StartNs       uint64

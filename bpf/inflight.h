@@ -38,6 +38,8 @@ struct call {
   // The enum probe_flag bits of the probe that saw the entry.
   __u8 flags;
   __u8 generation;
+  // Whether the layer's decoder has taken note of this thread. It outlasts the call.
+  bool announced;
   // A decoder builds its records here, since all functions of a program share 512 bytes of stack.
   struct record head;
   __u8 body[MAX_RECORD_BODY];

@@ -92,9 +92,13 @@ static __always_inline void decode_transfer(struct library *library, const struc
                           : call->saved[0];
 }
 
+// Finds the calling process's library, and notes whether several threads use it.
 static __always_inline struct library *decodable_library(struct call *call) {
   struct library *library = bpf_map_lookup_elem(&libraries, &call->head.process);
-  return library && library->family != FAMILY_UNDECODABLE ? library : NULL;
+  if (!library || library->family == FAMILY_UNDECODABLE) return NULL;
+  if (!library->thread) library->thread = call->head.thread;
+  if (library->thread != call->head.thread && !library->threaded) library->threaded = true;
+  return library;
 }
 
 // The library is NULL where it cannot be decoded.
@@ -114,20 +118,22 @@ __noinline int report_call(struct library *library, struct call *call, const str
 }
 
 static __always_inline void decode_entry(struct call *call, const struct function *function) {
+  bool to_nobody =
+      call->flags & PROBE_SKIPS_NULL && (__s32)argument(call, function, ARG_PEER) == OPEN_MPI_PROC_NULL;
+  bool exchanges = has_argument(function, ARG_PEER) && has_argument(function, ARG_SOURCE);
+  if (call->announced && !to_nobody && !exchanges && function->shape != SHAPE_COMPLETE &&
+      !has_argument(function, ARG_MESSAGE))
+    return;
   struct library *library = decodable_library(call);
   if (!library) return;
-  if (library->thread != call->head.thread) {
-    library->threaded |= library->thread;
-    library->thread = call->head.thread;
-  }
-  if (function->shape == SHAPE_COMPLETE)
+  call->announced = true;
+  if (function->shape == SHAPE_COMPLETE) {
     save_requests(library, call, function);
-  else if (has_argument(function, ARG_MESSAGE))
+  } else if (has_argument(function, ARG_MESSAGE)) {
     call->saved[0] = read_handle(library, argument(call, function, ARG_MESSAGE));
-  else if (has_argument(function, ARG_PEER) && has_argument(function, ARG_SOURCE) && !is_open_mpi(library))
+  } else if (exchanges && !is_open_mpi(library)) {
     remember_free_requests(library, call);
-  else if (call->flags & PROBE_SKIPS_NULL &&
-           (__s32)argument(call, function, ARG_PEER) == proc_null(library)) {
+  } else if (to_nobody) {
     // Only if it fails will this call reach an exit probe.
     call->flags |= PROBE_REPORTED;
     if (!missed_window(call)) report_call(library, call, function);

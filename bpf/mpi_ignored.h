@@ -19,8 +19,9 @@ struct {
 } started SEC(".maps");
 
 // Whether Open MPI sends through its own point-to-point layer, not UCX's or libfabric's.
-static __always_inline bool uses_ob1(const struct library *library) {
-  return read_int(address_of(&library->selected_pml) + OPEN_MPI_COMPONENT_NAME, 0) == OB1;
+static __always_inline bool uses_ob1(struct library *library) {
+  if (!library->pml) library->pml = read_int(address_of(&library->selected_pml) + OPEN_MPI_COMPONENT_NAME, 0);
+  return library->pml == OB1;
 }
 
 static __always_inline bool is_free(__u64 mpich_request) { return read_int(mpich_request + 4, 1) == 0; }
@@ -94,7 +95,7 @@ static __always_inline void mpich_sendrecv_status(const struct library *library,
 }
 
 // Reads the status of the blocking receive that is returning.
-__noinline int receive_status(const struct library *library, const struct call *call,
+__noinline int receive_status(struct library *library, const struct call *call,
                               const struct function *function, const struct wanted *wanted,
                               struct status *status) {
   if (!library || !call || !function || !wanted || !status) return 0;

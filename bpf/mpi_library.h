@@ -4,6 +4,7 @@
 #include "calls.h"
 
 #define UNKNOWN -1
+#define PREDEFINED_SLOTS 16
 
 enum family {
   FAMILY_UNDECODABLE,
@@ -62,7 +63,13 @@ struct library {
 
   struct variable no_op, empty_request, empty_send_request, free_receives, cached_receive, selected_pml;
 
-  // The thread that made the last call, and whether another one has made any.
+  // The rest is this program's own. To read the job's memory is the dearest thing that it does, so it
+  // remembers what cannot change. Each entry is one word, since threads share them.
+  // Open MPI's predefined datatypes: the address above 16 bits of size.
+  __u64 predefined[PREDEFINED_SLOTS];
+  // The first four bytes of the name of Open MPI's point-to-point layer.
+  __u32 pml;
+  // The first thread that made a call, and whether another one has since.
   __u32 thread;
   __u32 threaded;
 };
@@ -91,8 +98,14 @@ static __always_inline __u64 read_handle(const struct library *library, __u64 ad
   return is_open_mpi(library) ? read_word(address) : (__u32)read_int(address, 0);
 }
 
-static __always_inline __u64 address_of(const struct variable *variable) {
-  return variable->slot ? read_word(variable->slot) : variable->address;
+static __always_inline __u64 address_of(struct variable *variable) {
+  // The loader fills the slot only after the tracer has looked, and once.
+  __u64 slot = variable->slot, address = slot ? read_word(slot) : 0;
+  if (!address) return variable->address;
+  variable->address = address;
+  barrier();
+  variable->slot = 0;
+  return address;
 }
 
 // The constants of each family's mpi.h.
@@ -111,6 +124,8 @@ static __always_inline __u32 status_size(const struct library *library) {
   return is_open_mpi(library) ? 24 : 20;
 }
 #define ANY_TAG -1
+#define OPEN_MPI_PROC_NULL -2
+#define OPAL_PREDEFINED 2
 #define MPICH_NO_OP 0x5800000e
 
 enum { HANDLE_BUILTIN = 1, HANDLE_DIRECT, HANDLE_INDIRECT };
@@ -133,13 +148,31 @@ static __always_inline __u64 object_of(const struct library *library, const stru
   return is_open_mpi(library) ? handle : mpich_object(pool, handle);
 }
 
-// Returns the bytes in count elements of a datatype, or UNKNOWN.
-__noinline __s64 bytes_in(const struct library *library, __s64 count, __u64 type) {
-  if (!library || count <= 0) return count ? UNKNOWN : 0;
-  if (!is_open_mpi(library) && (__u32)type >> 30 == HANDLE_BUILTIN) return count * (type >> 8 & 0xff);
-  __u64 object = object_of(library, &library->types, type);
+static __always_inline __s64 open_mpi_type_size(struct library *library, __u64 type) {
+  __u64 *slot = &library->predefined[(type >> 9) % PREDEFINED_SLOTS], known = *slot;
+  if (known >> 16 == type) return known & 0xffff;
+  // In an opal_datatype_t, the flags lie one word before the size.
+  struct {
+    __u16 flags;
+    __s64 size;
+  } header;
+  if (!read_user(&header, sizeof(header), type + library->type_size - 8)) return UNKNOWN;
+  if (header.flags & OPAL_PREDEFINED && header.size >> 16 == 0) *slot = type << 16 | header.size;
+  return header.size;
+}
+
+static __always_inline __s64 mpich_type_size(const struct library *library, __u32 type) {
+  if (type >> 30 == HANDLE_BUILTIN) return type >> 8 & 0xff;
+  __u64 object = mpich_object(&library->types, type);
   __s64 size;
-  return object && read_user(&size, sizeof(size), object + library->type_size) ? count * size : UNKNOWN;
+  return object && read_user(&size, sizeof(size), object + library->type_size) ? size : UNKNOWN;
+}
+
+// Returns the bytes in count elements of a datatype, or UNKNOWN.
+__noinline __s64 bytes_in(struct library *library, __s64 count, __u64 type) {
+  if (!library || count <= 0) return count ? UNKNOWN : 0;
+  __s64 size = is_open_mpi(library) ? open_mpi_type_size(library, type) : mpich_type_size(library, type);
+  return size < 0 ? UNKNOWN : count * size;
 }
 
 // What arrived, by the communicator's ranks. With bytes UNKNOWN, nothing is known.
@@ -165,7 +198,7 @@ __noinline int read_status(const struct library *library, __u64 address, struct 
 }
 
 // Whether a request is one of those that the library hands out for work that is already done.
-static __always_inline bool is_done_request(const struct library *library, __u64 request) {
+static __always_inline bool is_done_request(struct library *library, __u64 request) {
   if (!is_open_mpi(library)) return (__u32)request >> 30 < HANDLE_DIRECT;
   return request == address_of(&library->empty_request) ||
          request == address_of(&library->empty_send_request);

@@ -111,8 +111,11 @@ type MPILibrary struct {
 	FreeReceives     MPIVariable
 	CachedReceive    MPIVariable
 	SelectedPml      MPIVariable
+	Predefined       [16]uint64
+	Pml              uint32
 	Thread           uint32
 	Threaded         uint32
+	_                [4]byte
 }
 
 type MPIMeaning uint32
@@ -307,7 +310,8 @@ type MPIThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       struct {
 			_             structs.HostLayout
 			StartNs       uint64
@@ -332,7 +336,8 @@ type MPIThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       struct {
 			_             structs.HostLayout
 			StartNs       uint64

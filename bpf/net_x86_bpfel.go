@@ -50,7 +50,8 @@ type NetThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       struct {
 			_             structs.HostLayout
 			StartNs       uint64
@@ -75,7 +76,8 @@ type NetThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       struct {
 			_             structs.HostLayout
 			StartNs       uint64

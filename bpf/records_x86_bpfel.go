@@ -125,7 +125,8 @@ type CallsThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       CallsRecord
 		Body       [208]uint8
 	}
@@ -137,7 +138,8 @@ type CallsThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       CallsRecord
 		Body       [208]uint8
 	}

@@ -73,7 +73,8 @@ type RegionThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       struct {
 			_             structs.HostLayout
 			StartNs       uint64
@@ -98,7 +99,8 @@ type RegionThread struct {
 		Op         uint16
 		Flags      uint8
 		Generation uint8
-		_          [4]byte
+		Announced  bool
+		_          [3]byte
 		Head       struct {
 			_             structs.HostLayout
 			StartNs       uint64
