@@ -1,116 +1,172 @@
 package main
 
 import (
-	"encoding/json"
+	"bufio"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
+	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 
 	"github.com/dmbpf/dmbpf/probes"
 )
 
-var samplers = []string{"--only", "net,hardware"}
+// A sourceList is a value of dmbpf's --only, with + for the commas.
+type sourceList string
 
-// samplingSection measures the sources that do not probe the job: sockets and hardware.
+func (s sourceList) String() string { return string(s) }
+
+var sources = choice("sources", []sourceList{"hardware", "net+hardware", "mpi+cuda+nccl+net+hardware"})
+
+// samplingSection measures the sources that put no probe in the job: sockets and hardware.
 func samplingSection(dir string) error {
-	var shares, ratios, untracedRates []float64
-	before, err := bulkRate(dir, nil)
-	if err != nil {
-		return err
-	}
-	for range *repetitions {
-		traced, err := bulkRate(dir, samplers)
-		if err != nil {
-			return err
-		}
-		after, err := bulkRate(dir, nil)
-		if err != nil {
-			return err
-		}
-		share, err := samplingShare(dir)
-		if err != nil {
-			return err
-		}
-		shares, ratios, untracedRates = append(shares, 100*share), append(ratios, (before+after)/2/traced), append(untracedRates, after/1e9)
-		before = after
-	}
 	t := table{
 		title:   "What sockets and hardware samples cost",
-		columns: []string{"tracer's CPU, % of one core", "loopback TCP untraced, Gbit/s", "its time traced over untraced"},
+		columns: []string{"--only", "its CPU, % of one core", "bulk TCP untraced, Gbit/s", "time traced over untraced"},
 	}
-	t.add(meanCell(shares), meanCell(untracedRates), ratioCell(ratios))
+	for _, only := range *sources {
+		flags := []string{"--only", strings.ReplaceAll(string(only), "+", ",")}
+		var shares, rates, ratios []float64
+		err := errors.Join(
+			duringTransfer("100M", func(t *transfer) (err error) {
+				shares, err = t.tracerShares(dir, flags)
+				return err
+			}),
+			duringTransfer("0", func(t *transfer) (err error) {
+				rates, ratios, err = t.slowdowns(dir, flags)
+				return err
+			}))
+		if err != nil {
+			return err
+		}
+		t.add(string(only), meanCell(shares), meanCell(rates), ratioCell(ratios))
+	}
 	t.print()
 	return nil
 }
 
-// transfer returns the command line of an iperf3 server and its client on loopback. The client writes result.json.
-// It is traced if there are flags for the tracer.
-func transfer(dir string, tracerFlags []string, clientFlags string) ([]string, error) {
+// A transfer is iperf3 on loopback. Both ends share a CPU, so it never waits for a wake-up and every added cycle shows.
+type transfer struct{ server, client *exec.Cmd }
+
+func duringTransfer(bitrate string, measure func(*transfer) error) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	listener.Close()
-	// On one CPU the transfer never waits for a wake-up, so it is steady and every added cycle shows.
-	args := []string{"taskset", "-c", rankCPUs()[0], "sh", "-ec", fmt.Sprintf(
-		`iperf3 --server --one-off --forceflush --bind 127.0.0.1 --port %[1]d | {
-			read -r listening; iperf3 --client 127.0.0.1 --port %[1]d --json %[2]s >result.json; cat >/dev/null; }`,
-		listener.Addr().(*net.TCPAddr).Port, clientFlags)}
-	recording := filepath.Join(dir, "trace")
-	if tracerFlags != nil {
-		args = slices.Concat([]string{*dmbpf, "run", "-o", recording}, tracerFlags, []string{"--"}, args)
+	iperf := func(args ...string) *exec.Cmd {
+		port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+		return exec.Command("taskset", append([]string{"-c", rankCPUs()[0], "iperf3", "--port", port, "--interval", "0"}, args...)...)
 	}
-	return append([]string{"taskset", "-c", *cpus}, args...), os.RemoveAll(recording)
+	t := &transfer{
+		server: iperf("--server", "--bind", "127.0.0.1", "--forceflush"),
+		client: iperf("--client", "127.0.0.1", "--time", "0", "--bitrate", bitrate),
+	}
+	printed, err := t.server.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := t.server.Start(); err != nil {
+		return err
+	}
+	defer interrupt(t.server)
+	if _, err := bufio.NewReader(printed).ReadString('\n'); err != nil {
+		return fmt.Errorf("%v does not listen: %w", t.server, err)
+	}
+	if err := t.client.Start(); err != nil {
+		return err
+	}
+	defer interrupt(t.client)
+	time.Sleep(window)
+	return measure(t)
 }
 
-// bulkRate is in bits a second.
-func bulkRate(dir string, tracerFlags []string) (float64, error) {
-	args, err := transfer(dir, tracerFlags, "--time 1")
-	if err != nil {
-		return 0, err
-	}
-	if _, err := output(dir, args...); err != nil {
-		return 0, err
-	}
-	printed, err := os.ReadFile(filepath.Join(dir, "result.json"))
-	if err != nil {
-		return 0, err
-	}
-	var result struct {
-		End struct {
-			Received struct {
-				Rate float64 `json:"bits_per_second"`
-			} `json:"sum_received"`
-		}
-	}
-	if err := json.Unmarshal(printed, &result); err != nil || result.End.Received.Rate == 0 {
-		return 0, fmt.Errorf("iperf3 gave no rate:\n%s", printed)
-	}
-	return result.End.Received.Rate, nil
+func interrupt(command *exec.Cmd) {
+	_ = command.Process.Signal(syscall.SIGINT)
+	_ = command.Wait() // Its work has been measured.
 }
 
-// samplingShare is all the CPU time of a tracer, past its start, that records a job with steady traffic.
-func samplingShare(dir string) (float64, error) {
-	const settling, measured = time.Second, 3 * time.Second
-	args, err := transfer(dir, samplers, fmt.Sprint("--bitrate 100M --time ", (settling+measured).Seconds()))
-	if err != nil {
-		return 0, err
-	}
-	tracer := exec.Command(args[0], args[1:]...)
-	tracer.Dir = dir
+// whileTraced attaches a recording tracer to both ends.
+func (t *transfer) whileTraced(dir string, flags []string, measure func(tracer int) error) error {
+	recording, ready := filepath.Join(dir, "trace"), filepath.Join(dir, "ready")
+	defer os.RemoveAll(recording)
+	defer os.Remove(ready)
+	tracer := exec.Command("taskset", slices.Concat([]string{
+		"-c", *cpus, *dmbpf, "attach", "-o", recording, "--ready-file", ready, "--pid", fmt.Sprint(t.server.Process.Pid, ",", t.client.Process.Pid),
+	}, flags)...)
 	if err := tracer.Start(); err != nil {
-		return 0, err
+		return err
 	}
-	var spent [2]int64
-	for i, wait := range []time.Duration{settling, measured} {
-		time.Sleep(wait)
-		if spent[i], err = probes.CPUTime(tracer.Process.Pid); err != nil {
-			return 0, fmt.Errorf("%v: %w", tracer, err)
+	defer interrupt(tracer)
+	for deadline := time.Now().Add(10 * time.Second); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		if _, err := os.Stat(ready); err == nil {
+			return measure(tracer.Process.Pid)
 		}
 	}
-	return float64(spent[1]-spent[0]) / float64(measured), tracer.Wait()
+	return fmt.Errorf("%v never became ready", tracer)
+}
+
+// tracerShares gives the percentage of a core that a tracer takes in each second, past its start.
+func (t *transfer) tracerShares(dir string, flags []string) (shares []float64, err error) {
+	err = t.whileTraced(dir, flags, func(tracer int) error {
+		time.Sleep(1500 * time.Millisecond)
+		for range *repetitions {
+			spent, err := rateOf(time.Second, func() (int64, error) { return probes.CPUTime(tracer) })
+			if err != nil {
+				return err
+			}
+			shares = append(shares, 100*spent/1e9)
+		}
+		return nil
+	})
+	return shares, err
+}
+
+const (
+	// Many short windows cancel a drift of the machine better than a few long ones.
+	window               = 300 * time.Millisecond
+	windowsPerRepetition = 4
+)
+
+// slowdowns compares each traced window of one transfer with the untraced ones around it.
+func (t *transfer) slowdowns(dir string, flags []string) (rates, ratios []float64, err error) {
+	server, err := procfs.NewProc(t.server.Process.Pid)
+	if err != nil {
+		return nil, nil, err
+	}
+	received := func() (int64, error) {
+		io, err := server.IO()
+		return int64(io.RChar), err
+	}
+	before, err := rateOf(window, received)
+	for i := 0; err == nil && i < windowsPerRepetition**repetitions; i++ {
+		var traced, after float64
+		err = t.whileTraced(dir, flags, func(int) (err error) {
+			time.Sleep(window / 2) // The tracer finishes starting.
+			traced, err = rateOf(window, received)
+			return err
+		})
+		if err == nil {
+			after, err = rateOf(window, received)
+		}
+		rates, ratios, before = append(rates, after*8/1e9), append(ratios, (before+after)/2/traced), after
+	}
+	return rates, ratios, err
+}
+
+// rateOf is how much a counter grows each second, over some time.
+func rateOf(over time.Duration, read func() (int64, error)) (float64, error) {
+	first, firstErr := read()
+	start := time.Now()
+	time.Sleep(over)
+	last, err := read()
+	return float64(last-first) / time.Since(start).Seconds(), errors.Join(firstErr, err)
 }

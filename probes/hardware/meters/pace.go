@@ -21,7 +21,7 @@ const (
 
 // A Pace spaces out a reading, further than asked where it turns out to be costly.
 type Pace struct {
-	last int64
+	last, lastCost int64
 	// paidUntil is when the readings so far will have been worth their cost.
 	paidUntil int64
 }
@@ -37,8 +37,10 @@ func (p *Pace) Do(every time.Duration, read func()) {
 	defer runtime.UnlockOSThread()
 	before := threadTime()
 	read()
-	p.last = now
-	p.paidUntil = min(max(p.paidUntil, now-costWindow)+(threadTime()-before)*costRatio, now+longestGap)
+	cost := threadTime() - before
+	// One costly call says little: NVML spins for as long as a job takes to make its context.
+	p.paidUntil = min(max(p.paidUntil, now-costWindow)+min(cost, p.lastCost)*costRatio, now+longestGap)
+	p.last, p.lastCost = now, cost
 }
 
 func threadTime() int64 {
