@@ -21,6 +21,7 @@ const (
 	GPUProcess
 	GPUResult
 	GPUStalled
+	_ // readings
 	gpuFields
 )
 

@@ -138,6 +138,7 @@ static void read_field(int gpu, nvmlFieldValue_t *field) {
       return;
     case NVML_FI_DEV_PCIE_COUNT_RX_BYTES:
       field->value.uiVal = state->pcie_rx;
+      state->readings++;
       return;
     case NVML_FI_DEV_POWER_INSTANT:
       field->value.uiVal = WATTS * 1000;

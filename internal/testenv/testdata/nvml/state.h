@@ -15,6 +15,8 @@ struct gpu_state {
   uint64_t result;
   // Readings block while this is set.
   uint64_t stalled;
+  // Counts the readings of the PCIe counters, for a job that paces itself by them.
+  uint64_t readings;
 };
 
 static inline volatile struct gpu_state *map_gpu_state(void) {
