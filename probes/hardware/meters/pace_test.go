@@ -1,6 +1,7 @@
 package meters
 
 import (
+	"runtime"
 	"testing"
 	"time"
 )
@@ -12,6 +13,7 @@ func TestOnlyAReadingThatStaysCostlyIsSpacedOut(t *testing.T) {
 		pace.Do(time.Nanosecond, func() {
 			readings++
 			for start := threadTime(); threadTime()-start < int64(30*time.Millisecond); {
+				runtime.Gosched()
 			}
 		})
 	}
