@@ -28,6 +28,8 @@ var (
 		{"call", callSection},
 		{"overhead", overheadSection},
 		{"sampling", samplingSection},
+		{"findings", findingsSection},
+		{"report", reportSection},
 	})
 	repetitions = flag.Int("repetitions", 10, "traced runs of each kind, at least 2")
 	scale       = flag.Float64("scale", 1, "multiplies the steps of the workloads that have steps")

@@ -17,8 +17,8 @@ type comm struct {
 	partial         bool
 	// inStep is the last entry to the last collective that held all members.
 	inStep int64
-	// skews holds how early each member was at the last NCCL collective.
-	skews map[*thread]int64
+	// leads holds how far each member has run ahead since an NCCL collective last held it.
+	leads map[*thread]int64
 }
 
 // A collective gathers the calls of one match.
@@ -31,6 +31,7 @@ type member struct {
 	call
 	// leftPrevious is when it left the collective before.
 	leftPrevious int64
+	held         interval
 }
 
 func (j *job) inStep(id trace.CommID) int64 {
@@ -45,17 +46,18 @@ func (d *Detector) commOf(j *job, id trace.CommID) *comm {
 		j.comms = map[trace.CommID]*comm{}
 	}
 	c := entry(j.comms, id)
+	if c.leads == nil {
+		c.leads = map[*thread]int64{}
+	}
 	if c.edition != d.edition {
-		row := d.comms[id]
+		row, ranks := d.comms[id], j.ranks()
 		c.edition, c.traced = d.edition, int(row.Size)
-		if len(row.Members) == c.traced {
-			ranks := j.ranks()
-			for _, rank := range row.Members {
-				if rank >= 0 && ranks[rank] == nil {
-					c.traced--
-				}
+		for _, rank := range row.Members {
+			if rank >= 0 && ranks[rank] == nil {
+				c.traced--
 			}
 		}
+		c.traced = min(c.traced, len(ranks))
 		c.partial = c.traced < int(row.Size)
 	}
 	return c
@@ -75,8 +77,8 @@ func (d *Detector) addMember(t *thread, e *trace.Event, f *function) {
 		}
 		c.comm, c.members, m.collectives[e.Match] = d.commOf(t.process.job, e.Comm), c.members[:0], c
 	}
-	c.members = append(c.members, member{callFrom(t, e), t.leftCollective})
-	t.leftCollective = e.End
+	c.members = append(c.members, member{callFrom(t, e), t.leftCollective, t.held})
+	t.leftCollective, t.held = e.End, interval{e.Start(), e.End}
 	if len(c.members) >= c.comm.traced {
 		d.addCollective(c, f, e.Peer)
 		delete(m.collectives, e.Match)
@@ -127,19 +129,18 @@ func provablyTogether(other, last *member) bool {
 		(last.end <= other.end || last.leftPrevious != 0 && last.leftPrevious < other.start)
 }
 
-// addSkews takes an NCCL collective. A host that runs ahead by several of them
-// is not kept waiting at each anew, so only the growth of its lead counts.
+// addSkews takes an NCCL collective. A host that nothing holds back keeps its
+// lead from one to the next at no cost, so then only the lead's growth counts.
 func (d *Detector) addSkews(c *collective, last *member) {
-	if c.comm.skews == nil {
-		c.comm.skews = map[*thread]int64{}
-	}
+	leads, previous := c.comm.leads, c.comm.inStep
 	for _, m := range c.members {
-		skew := last.start - m.start
-		if m.start < c.comm.inStep {
-			m.start += c.comm.skews[m.thread]
+		if m.held.start <= previous && previous <= m.held.end {
+			delete(leads, m.thread)
 		}
-		c.comm.skews[m.thread], m.end = skew, last.start
-		d.addWait(&m.call, arrival{last.thread, c.comm.inStep, last.start, last.place, entrySkew})
+		lead := leads[m.thread]
+		leads[m.thread] = max(lead, last.start-m.start)
+		m.start, m.end = m.start+lead, last.start
+		d.addWait(&m.call, arrival{last.thread, previous, last.start, last.place, entrySkew})
 	}
 	c.comm.inStep = last.start
 }

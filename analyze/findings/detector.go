@@ -134,6 +134,9 @@ func (d *Detector) addCall(t *thread, e *trace.Event, f *function) {
 	if f.communicates {
 		t.addCommunication(e, f)
 	}
+	if !f.nccl && e.Duration > t.held.end-t.held.start {
+		t.held = interval{e.Start(), e.End}
+	}
 	t.returned = e.End
 }
 

@@ -3,6 +3,7 @@ package findings
 import (
 	"cmp"
 	"regexp"
+	"strings"
 
 	"github.com/dmbpf/dmbpf/trace"
 )
@@ -13,7 +14,9 @@ type function struct {
 	// communicates is set where other processes take part. Time in any other function is the rank's own.
 	communicates bool
 	nccl         bool
-	habit        habit
+	// async is set for a copy that is meant to return at once.
+	async bool
+	habit habit
 }
 
 // A habit says for whom or what a function waits.
@@ -49,6 +52,7 @@ var habits = [...]*regexp.Regexp{
 
 func describe(op trace.Op) function {
 	f := function{name: op.Name, nccl: op.API == "nccl", communicates: op.API == "nccl" || op.API == "mpi"}
+	f.async = strings.Contains(op.Name, "Async") || strings.Contains(op.Name, "Graph")
 	for h, pattern := range habits {
 		if pattern != nil && pattern.MatchString(op.Name) {
 			f.habit = habit(h)

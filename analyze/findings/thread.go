@@ -28,8 +28,9 @@ type thread struct {
 	inVain, doubtful bool
 	// probing is the start of that call if it was a blocking probe, and probed the same of the call before.
 	probing, probed int64
-	// leftCollective is the end of its last collective.
+	// leftCollective is the end of its last collective, and held its longest call from that one on.
 	leftCollective int64
+	held           interval
 
 	work work
 	// stretches tell its work at any time after remembered.

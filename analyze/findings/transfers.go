@@ -19,7 +19,7 @@ type rule struct {
 }
 
 var (
-	pageable = &rule{PageableCopies, 4, "%s copies pageable memory, so the host waits for a copy that should be asynchronous",
+	pageable = &rule{PageableCopies, 4, "%s copies pageable memory, which the driver has to stage while the host waits",
 		"Pin the buffer, with cudaHostAlloc, cudaHostRegister or PyTorch's pin_memory=True."}
 	blocking = &rule{BlockingCopies, 20, "%s blocks the host in a loop",
 		"Copy pinned memory asynchronously on a stream, and wait only where the data is needed."}
@@ -32,7 +32,10 @@ var (
 )
 
 const (
-	smallBytes = 4096
+	smallBytes = 4 << 10
+	largeBytes = 1 << 20
+	// Pageable copies of bulkBytes in all, and as many in each second, are reported whatever they cost the host.
+	bulkBytes = 16 << 20
 	// A small transfer continues a run if it begins within burstPause of the one before.
 	burstPause = 50 * microsecond
 )
@@ -68,10 +71,10 @@ func (t *thread) addWaste(e *trace.Event, f *function) {
 	switch {
 	case t.burst.role != trace.Call && t.burst == previous && e.Start()-t.returned < burstPause && (crossesBus || e.Duration < burstPause):
 		t.process.waste(small, e, e.Duration) // A long send waited for its receiver, which one large send would too.
-	case crossesBus && !e.Flags.Has(trace.Async):
-		t.process.waste(blocking, e, e.Duration)
-	case crossesBus && e.Flags&(trace.Pageable|trace.Inferred) == trace.Pageable:
+	case crossesBus && e.Flags&(trace.Pageable|trace.Inferred) == trace.Pageable && (f.async || e.Bytes >= largeBytes):
 		t.process.waste(pageable, e, e.Duration)
+	case crossesBus && !f.async && !e.Flags.Has(trace.Part):
+		t.process.waste(blocking, e, e.Duration)
 	case f.habit == forDevice:
 		t.process.waste(deviceSync, e, e.Duration)
 	case f.communicates && len(t.process.gpus) > 0 && f.habit != finalizes && t.communicated != 0:
@@ -95,7 +98,9 @@ func (d *Detector) waste(callers []*process, late []Finding) (found []Finding) {
 	offenders := map[wasteKey][]*process{}
 	for _, p := range callers {
 		for key, w := range p.wasted {
-			if w.calls >= key.rule.leastCalls && w.time >= p.probedTime(key.place.op)/leastShare && w.time >= leastCost/5 {
+			probed := p.probedTime(key.place.op)
+			isBulk := key.rule == pageable && float64(w.bytes) >= bulkBytes*max(seconds(probed), 1)
+			if w.calls >= key.rule.leastCalls && (isBulk || w.time >= max(probed/leastShare, leastCost/5)) {
 				offenders[key] = append(offenders[key], p)
 			}
 		}

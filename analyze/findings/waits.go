@@ -202,7 +202,7 @@ func (d *Detector) addWait(own *call, partner arrival) {
 	excess := partner.thread.workBetween(since, partner.time).least - t.workBetween(since, own.start).most
 	if partner.state == entrySkew {
 		// The waiter's host ran on, so its time says nothing.
-		excess = partner.thread.workBetween(own.start, partner.time).least
+		excess = partner.thread.workBetween(max(own.start, partner.thread.remembered), partner.time).least
 	}
 	*w = wait{
 		waiter: t, delayer: partner.thread, since: since, start: own.start, end: partner.time,

@@ -51,21 +51,22 @@ func parseCaptureOptions(c *cli.Context) (options capture.Options, err error) {
 	case c.Bool("exact") && c.IsSet("budget"):
 		return options, errors.New("--exact lifts the budget, so give either it or --budget")
 	case !c.Bool("exact"):
-		options.Budget, err = parseBudget(c.String("budget"))
+		options.Budget, err = parsePercent("budget", c.String("budget"), 0.1)
 	}
 	return options, err
 }
 
-func parseBudget(text string) (float64, error) {
+// parsePercent gives a share from 0 to 1.
+func parsePercent(flag, text string, least float64) (float64, error) {
 	number, marked := strings.CutSuffix(strings.TrimSpace(text), "%")
 	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	switch {
 	case err == nil && !marked && percent > 0 && percent < 1:
-		return 0, fmt.Errorf("--budget %s could mean %g%% or %g%%; write the one that you mean", text, percent, 100*percent)
-	case err == nil && percent >= 0.1 && percent <= 100:
+		return 0, fmt.Errorf("--%s %s could mean %g%% or %g%%; write the one that you mean", flag, text, percent, 100*percent)
+	case err == nil && percent >= least && percent <= 100:
 		return percent / 100, nil
 	}
-	return 0, fmt.Errorf("--budget %s: give a percentage from 0.1%% to 100%%, such as 5%%", text)
+	return 0, fmt.Errorf("--%s %s: give a percentage from %g%% to 100%%, such as 5%%", flag, text, least)
 }
 
 // parseDuration returns 0 where the flag is absent.
