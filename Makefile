@@ -16,7 +16,7 @@ demo:
 	mkdir -p build
 	mpicc.openmpi -O2 -o build/heat examples/heat.c
 	$(SUDO) rm -rf build/demo.dmbpf
-	$(SUDO) bin/dmbpf run -o build/demo.dmbpf -- \
+	$(SUDO) bin/dmbpf run --web --keep-open -o build/demo.dmbpf -- \
 		mpiexec.openmpi --allow-run-as-root --oversubscribe -n 4 build/heat 8
 
 # One package at a time, because MPI jobs take every core. `make test TEST='-run Truth ./e2e'` picks some.
@@ -29,6 +29,7 @@ lint:
 	scripts/setup.sh lint
 	go vet ./...
 	$(TOOLS)/golangci-lint run --allow-parallel-runners ./...
+	npm --prefix ui/web/page run lint
 	shellcheck .ci/run $(call sources,'*.sh')
 	clang-format-14 --dry-run --Werror $(call sources,'*.c' '*.h' '*.cpp' '*.cu')
 
@@ -36,6 +37,7 @@ lint:
 generate:
 	scripts/setup.sh generate
 	BPF2GO_CC=clang-14 BPF2GO_STRIP=llvm-strip-14 go generate ./...
+	npm --prefix ui/web/page run bundle
 
 check-generated:
 	scripts/check-generated.sh

@@ -41,6 +41,8 @@ type findingTable struct {
 	nodes []node
 	// fed is the detector that the summary's batches go to, or nil.
 	fed *findings.Detector
+	// given holds the running calls that are known without a detector.
+	given []findings.Running
 }
 
 func same[T any](value T) T { return value }
@@ -115,8 +117,8 @@ func (t *findingTable) running(v *view) map[*process]map[int32]int64 {
 		return nil
 	}
 	times := map[*process]map[int32]int64{}
-	for _, n := range t.nodes {
-		for _, call := range n.Running() {
+	add := func(n *node, calls []findings.Running) {
+		for _, call := range calls {
 			p := n.process(v, call.Process)
 			if times[p] == nil {
 				times[p] = map[int32]int64{}
@@ -124,6 +126,10 @@ func (t *findingTable) running(v *view) map[*process]map[int32]int64 {
 			start, end := v.selection.clip(call.Start+n.shift, call.End+n.shift)
 			times[p][call.Thread] = end - start
 		}
+	}
+	add(&node{processID: same[trace.ProcessID]}, t.given)
+	for _, n := range t.nodes {
+		add(&n, n.Running())
 	}
 	return times
 }

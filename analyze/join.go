@@ -37,7 +37,7 @@ func Summarize(recordings []Named, selection Selection, observers ...trace.Sink)
 	summary.CountFrom(origin.Start)
 	// A replay cannot stop at To: a later call may have begun before it, and a later loss may lie before it.
 	if len(recordings) == 1 {
-		return summary, recordings[0].ReplayRange(selection.From, math.MaxInt64, append(sinks{summary}, observers...))
+		return summary, recordings[0].ReplayRange(selection.From, math.MaxInt64, append(Sinks{summary}, observers...))
 	}
 	summary.found.disconnect()
 	j := &joint{out: summary, owners: map[claim]int{}, recordings: recordings}
@@ -53,17 +53,17 @@ func Summarize(recordings []Named, selection Selection, observers ...trace.Sink)
 			p.process, func(id trace.SiteID) trace.SiteID { return after(p.sitesBefore, id) },
 		}
 		summary.found.nodes = append(summary.found.nodes, n)
-		if err := recording.ReplayRange(selection.From-p.shift, math.MaxInt64, append(sinks{p, n}, observers...)); err != nil {
+		if err := recording.ReplayRange(selection.From-p.shift, math.MaxInt64, append(Sinks{p, n}, observers...)); err != nil {
 			return nil, err
 		}
 	}
 	return summary, nil
 }
 
-// sinks hands each batch to several in turn.
-type sinks []trace.Sink
+// Sinks hands each batch to several in turn.
+type Sinks []trace.Sink
 
-func (all sinks) Add(batch *trace.Batch) error {
+func (all Sinks) Add(batch *trace.Batch) error {
 	for _, sink := range all {
 		if err := sink.Add(batch); err != nil {
 			return err

@@ -3,8 +3,18 @@ package analyze
 import (
 	"slices"
 
+	"github.com/dmbpf/dmbpf/analyze/findings"
 	"github.com/dmbpf/dmbpf/trace"
 )
+
+// NewSummaryOfTotals is for a history that comes through [Summary.AddTotals]. It makes
+// no findings, waits or clusters, and must be told of the calls that have not returned.
+func NewSummaryOfTotals(selection Selection, running []findings.Running) *Summary {
+	s := NewSummaryOf(selection)
+	*s.found = findingTable{given: running}
+	s.tables = slices.DeleteFunc(s.tables, func(t table) bool { return t == clusterTable{} })
+	return s
+}
 
 // AddTotals counts events that are known only by their totals, as Add would
 // count each of them. All must lie wholly within the selected range. The

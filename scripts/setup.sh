@@ -14,6 +14,7 @@ need_test() {
   conda openmpi5 openmpi=5 mpi4py
   conda mpich5 mpich=5 mpi4py gfortran_impl_linux-64
   conda duckdb duckdb-cli
+  browser
   nvidia cuda12 12.9
   nvidia cuda13 13.2
   conda_bare nccl2.14 nccl=2.14.3.1=h1a5f58c_0
@@ -24,15 +25,18 @@ need_test() {
 need_lint() {
   debian gcc libc6-dev clang-format-14 shellcheck
   go_tool github.com/golangci/golangci-lint/v2/cmd/golangci-lint v2.15.0
+  page_tools
 }
 
 need_generate() {
   debian clang-14 llvm-14 libbpf-dev linux-libc-dev
+  page_tools
 }
 
 need_bench() {
   need_demo
   debian bpftrace eztrace gromacs hpcc iperf3 lammps lammps-examples quantum-espresso quantum-espresso-data
+  browser
   nvidia cuda13 13.2
 }
 
@@ -85,6 +89,17 @@ nvidia() {
   conda_bare "$1" "cuda-cudart_linux-64=$2" "cuda-cudart-dev_linux-64=$2" "cuda-cudart-static_linux-64=$2" \
     "cuda-crt-dev_linux-64=$2" "cuda-nvtx=$2"
   [ "$1" != cuda13 ] || conda_bare "$1" cuda-compat-impl=595
+}
+
+page_tools() {
+  page=$(dirname "$0")/../ui/web/page
+  command -v npm >/dev/null || debian npm
+  [ -n "$(find "$page/node_modules/.package-lock.json" -newer "$page/package-lock.json" 2>/dev/null)" ] || npm --prefix "$page" ci
+}
+
+browser() {
+  page_tools
+  command -v chromium >/dev/null || debian chromium
 }
 
 # go_tool PACKAGE VERSION

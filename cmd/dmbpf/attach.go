@@ -29,7 +29,7 @@ Examples:
 		OnUsageError:    usageError,
 		Flags: append([]cli.Flag{
 			&cli.StringSliceFlag{Name: "pid", Aliases: []string{"p"}, Usage: "the launcher, or the processes themselves: `N[,N...]`"},
-		}, tracingFlags()...),
+		}, append(tracingFlags(), webFlags()...)...),
 		Action: attach,
 	}
 }
@@ -74,5 +74,5 @@ func attach(c *cli.Context) error {
 		<-t.Finished()
 		finish()
 	}()
-	return t.follow(ctx, c.App.Writer, term.LiveOptions{Title: targets})
+	return errors.Join(t.follow(ctx, c.App.Writer, term.LiveOptions{Title: targets}), t.views.finish())
 }

@@ -29,7 +29,7 @@ Examples:
    sudo dmbpf run --exact --only mpi -o exact.dmbpf -- mpirun -n 2 ./solver`,
 		HideHelpCommand: true,
 		OnUsageError:    usageError,
-		Flags:           tracingFlags(),
+		Flags:           append(tracingFlags(), webFlags()...),
 		Action:          run,
 	}
 }
@@ -73,6 +73,7 @@ func run(c *cli.Context) error {
 		t.notes.Printf("%s loaded no %s library on this node; if its ranks run on others, run dmbpf there", c.Args().First(), missing)
 	}
 	<-running.Done()
+	err = errors.Join(err, t.views.finish())
 	status := exitStatus(job.ProcessState)
 	if status == 0 {
 		return err

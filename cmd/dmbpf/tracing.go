@@ -26,6 +26,7 @@ type tracing struct {
 	notes    *term.Notes
 	summary  *analyze.Summary
 	recorder *capture.Recorder
+	views    *liveViews
 }
 
 func startTracing(c *cli.Context) (_ *tracing, err error) {
@@ -37,17 +38,20 @@ func startTracing(c *cli.Context) (_ *tracing, err error) {
 	if t.duration, err = parseDuration(c); err != nil {
 		return nil, err
 	}
+	if t.views, err = openLiveViews(c, t.notes); err != nil {
+		return nil, err
+	}
 	options.Notify = t.notes.Printf
 	if t.Session, err = capture.Open(options); err != nil {
 		return nil, err
 	}
-	t.recorder = &capture.Recorder{View: t.summary, Notify: t.notes.Printf}
+	t.recorder = &capture.Recorder{Notify: t.notes.Printf}
+	host, _ := os.Hostname() // It is only a label.
+	info := trace.Info{
+		Host: host, Version: version(), Mode: c.Command.Name, Start: probes.Now(), WallStart: time.Now(), Budget: options.Budget,
+	}
+	t.summary.CountFrom(info.Start)
 	if dir := c.String("output"); dir != "" {
-		host, _ := os.Hostname() // It is only a label.
-		info := trace.Info{
-			Host: host, Version: version(), Mode: c.Command.Name, Start: probes.Now(), WallStart: time.Now(), Budget: options.Budget,
-		}
-		t.summary.CountFrom(info.Start)
 		if caller, ok := sudoCaller(); ok {
 			info.Owner = &trace.Owner{UID: int(caller.Uid), GID: int(caller.Gid)}
 		}
@@ -56,6 +60,7 @@ func startTracing(c *cli.Context) (_ *tracing, err error) {
 			return nil, err
 		}
 	}
+	t.recorder.View = t.views.start(info, t.summary)
 	return t, nil
 }
 
@@ -109,5 +114,6 @@ func (t *tracing) follow(ctx context.Context, out io.Writer, live term.LiveOptio
 		t.notes.Printf("recorded in %s; `dmbpf report %s` reads it", dir, dir)
 	}
 	t.Close()
+	t.views.complete()
 	return err
 }

@@ -1,0 +1,75 @@
+package detail
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+type sinkFunc func(*trace.Batch) error
+
+func (f sinkFunc) Add(batch *trace.Batch) error { return f(batch) }
+
+// Load indexes a recording from its outline, and reads only the events that come after that.
+// The recording must stay open for as long as the index is used.
+func Load(dir string, recording *trace.Recording, limits Limits) (*Index, error) {
+	x := New(recording.Info.Start, dir, limits)
+	if err := x.archive.adopt(recording); err != nil {
+		return nil, err
+	}
+	if err := recording.ReplayWithoutEvents(math.MinInt64, math.MaxInt64, x); err != nil {
+		return nil, err
+	}
+	o := x.outline
+	err := recording.ReplayOutline(func(piece *trace.Outline) error {
+		for i := range piece.Classes {
+			o.Classes.Number(&piece.Classes[i])
+		}
+		for i := range piece.Totals {
+			if int(piece.Totals[i].Class) >= len(o.Classes.All) {
+				return fmt.Errorf("the outline of %s is %w. Copy the whole recording again from where it was made", dir, trace.ErrDamaged)
+			}
+		}
+		o.absorb(piece.Totals, x.limits.Totals)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	outlined := o.end()
+	o.ResumeAfter(outlined)
+	o.totals, o.waiting, x.recent.since = o.totals-len(o.waiting), nil, outlined+1
+	err = recording.ReplayRange(outlined+1, math.MaxInt64, sinkFunc(func(batch *trace.Batch) error {
+		if len(o.Classes.All) > x.limits.Classes {
+			return fmt.Errorf("%s has over %d distinct combinations of thread, call site, peer and size, which is more than the views hold. `dmbpf report` reads it",
+				dir, x.limits.Classes)
+		}
+		return x.Add(&trace.Batch{Events: batch.Events})
+	}))
+	x.Finish()
+	if err != nil {
+		return nil, err
+	}
+	return x, x.findReturns(recording, outlined)
+}
+
+// findReturns tells the watch of the calls that returned within the outline, if its threads were seen standing before that ends.
+func (x *Index) findReturns(recording *trace.Recording, outlined int64) error {
+	from := outlined
+	for _, call := range x.watch.running(x.outline.Classes.All) {
+		from = min(from, call.End)
+	}
+	if from == outlined {
+		return nil
+	}
+	return recording.ReplayRange(from, outlined, sinkFunc(func(batch *trace.Batch) error {
+		for i := range batch.Events {
+			if class, ok := x.outline.Classes.Find(new(trace.ClassOf(&batch.Events[i]))); ok {
+				x.watch.addReturn(class, batch.Events[i].End)
+			}
+		}
+		return nil
+	}))
+}

@@ -1,0 +1,92 @@
+import { Fragment, render } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { useAnswer, useIsConnected } from "./connection";
+import { refresh } from "./context";
+import { Keys } from "./keys";
+import { pages } from "./pages";
+import { Empty } from "./parts/common";
+import type { Status } from "./protocol";
+import { SelectionBar } from "./selection";
+import { change, type State, usePageState } from "./state";
+import { switchTheme } from "./theme";
+import { Minimap } from "./timeline/minimap";
+import { isFollowing, toggleFollowing } from "./timeline/window";
+import "./frame.css";
+import "./views.css";
+
+function App() {
+  const [isFinished, setFinished] = useState(false);
+  const { data: status } = useAnswer("status", {}, isFinished ? undefined : 200);
+  useEffect(() => {
+    setFinished(status?.finished ?? false);
+    if (status) document.title = `${status.title} · dmbpf`;
+  }, [status?.finished, status?.title]);
+  return status ? <Job status={status} /> : <Empty>Connecting to dmbpf…</Empty>;
+}
+
+function Liveness({ state, status }: { state: State; status: Status }) {
+  const isConnected = useIsConnected();
+  if (!isConnected) return <span class="badge warning liveness">Disconnected; trying again</span>;
+  if (status.finished) return <span class="badge liveness">Finished</span>;
+  const following = isFollowing(state, status);
+  return (
+    <button
+      type="button"
+      class={`badge liveness ${following ? "live" : ""}`}
+      title="Pause or follow (P)"
+      onClick={() => toggleFollowing(state, status)}
+    >
+      {following ? "Live · pause" : "Paused · follow"}
+    </button>
+  );
+}
+
+function Job({ status }: { status: Status }) {
+  const state = usePageState();
+  const figures = useAnswer("figures", state.selection, refresh(status, state.selection.to));
+  const findings = useAnswer("findings", {}, refresh(status, 0, 2000));
+  const page = pages.find(({ name }) => name === state.page) ?? pages[0];
+  return (
+    <>
+      <header class="top">
+        <b class="brand">dmbpf</b>
+        <h1 title={status.title}>
+          {status.title} <small>on {status.host}</small>
+        </h1>
+        <nav>
+          {pages.map(({ name, title }, index) => (
+            <button
+              type="button"
+              key={name}
+              title={`Key ${index + 1}`}
+              aria-current={name === page.name}
+              onClick={() => change({ page: name })}
+            >
+              {title}
+            </button>
+          ))}
+        </nav>
+        <div class="spacer" />
+        <Liveness state={state} status={status} />
+        <button type="button" class="quiet" aria-label="Light or dark" title="Light or dark (T)" onClick={switchTheme}>
+          ◐
+        </button>
+        <button type="button" class="quiet" aria-label="Help" title="Help (?)" popovertarget="help">
+          ?
+        </button>
+      </header>
+      <Minimap state={state} status={status} />
+      <SelectionBar selection={state.selection} status={status} figures={figures} />
+      <main data-state={figures.state}>
+        {figures.data ? (
+          <Fragment key={page.name}>{page.draw({ state, status, findings, figures: figures.data })}</Fragment>
+        ) : (
+          <Empty>{figures.error ?? "Counting…"}</Empty>
+        )}
+      </main>
+      <Keys state={state} status={status} />
+    </>
+  );
+}
+
+render(<App />, document.body.appendChild(Object.assign(document.createElement("div"), { id: "app" })));
