@@ -205,11 +205,20 @@ static __always_inline void enter_only(struct pt_regs *context, struct thread *t
     emit_head(call, RECORD_TICK);
 }
 
+// A hot thread runs several times slower until its calls are sampled, so the tracer is not left to find out.
+static __noinline void check_pace(struct thread *thread) {
+  __u32 key = EDGE_ALARM;
+  __u64 now = bpf_ktime_get_ns(), *shortest = bpf_map_lookup_elem(&edges, &key);
+  if (shortest && now - thread->lap_ns < *shortest) bpf_ringbuf_output(&alarms, &now, sizeof(now), 0);
+  thread->lap_ns = now;
+}
+
 static __always_inline void enter(struct pt_regs *context, struct probe probe, __u64 frame) {
   __u32 row = probe.value;
   const struct function *function = bpf_map_lookup_elem(&functions, &row);
   struct thread *thread = current_thread(true);
   if (!function || !thread) return;
+  if (!(probe.flags & PROBE_WINDOWED) && thread->entries++ % ALARM_CALLS == 0) check_pace(thread);
   if (function->flags & FUNCTION_ENTRY_ONLY || probe.flags & PROBE_TICK)
     return enter_only(context, thread, probe, function, frame);
 

@@ -47,6 +47,8 @@ type FollowFileKey struct {
 type FollowThread struct {
 	_       structs.HostLayout
 	Process uint64
+	Entries uint64
+	LapNs   uint64
 	Calls   [5]struct {
 		_          structs.HostLayout
 		Frame      uint64

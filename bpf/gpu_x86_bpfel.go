@@ -87,6 +87,8 @@ const (
 type GPUThread struct {
 	_       structs.HostLayout
 	Process uint64
+	Entries uint64
+	LapNs   uint64
 	Calls   [5]struct {
 		_          structs.HostLayout
 		Frame      uint64
@@ -166,6 +168,7 @@ type GPUThread struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	GPUMapAlarms           = "alarms"
 	GPUMapEdges            = "edges"
 	GPUMapFunctions        = "functions"
 	GPUMapLosses           = "losses"
@@ -229,6 +232,7 @@ type GPUProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type GPUMapSpecs struct {
+	Alarms    *ebpf.MapSpec `ebpf:"alarms"`
 	Edges     *ebpf.MapSpec `ebpf:"edges"`
 	Functions *ebpf.MapSpec `ebpf:"functions"`
 	Losses    *ebpf.MapSpec `ebpf:"losses"`
@@ -268,6 +272,7 @@ func (o *GPUObjects) Close() error {
 //
 // It can be passed to LoadGPUObjects or ebpf.CollectionSpec.LoadAndAssign.
 type GPUMaps struct {
+	Alarms    *ebpf.Map `ebpf:"alarms"`
 	Edges     *ebpf.Map `ebpf:"edges"`
 	Functions *ebpf.Map `ebpf:"functions"`
 	Losses    *ebpf.Map `ebpf:"losses"`
@@ -278,6 +283,7 @@ type GPUMaps struct {
 
 func (m *GPUMaps) Close() error {
 	return _GPUClose(
+		m.Alarms,
 		m.Edges,
 		m.Functions,
 		m.Losses,

@@ -55,6 +55,8 @@ struct open_region {
 struct thread {
   // Its process's trace.ProcessID.
   __u64 process;
+  // How many calls it has made, and when that was last a multiple of ALARM_CALLS.
+  __u64 entries, lap_ns;
   struct call calls[LAYERS];
   // Room for a call that is decoded at its entry, which may come inside any other.
   struct call instant;

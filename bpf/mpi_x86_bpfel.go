@@ -302,6 +302,8 @@ type MPIStatus struct {
 type MPIThread struct {
 	_       structs.HostLayout
 	Process uint64
+	Entries uint64
+	LapNs   uint64
 	Calls   [5]struct {
 		_          structs.HostLayout
 		Frame      uint64
@@ -394,6 +396,7 @@ type MPIVariable struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	MPIMapAlarms              = "alarms"
 	MPIMapComms               = "comms"
 	MPIMapDescriptions        = "descriptions"
 	MPIMapEdges               = "edges"
@@ -473,6 +476,7 @@ type MPIProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type MPIMapSpecs struct {
+	Alarms        *ebpf.MapSpec `ebpf:"alarms"`
 	Comms         *ebpf.MapSpec `ebpf:"comms"`
 	Descriptions  *ebpf.MapSpec `ebpf:"descriptions"`
 	Edges         *ebpf.MapSpec `ebpf:"edges"`
@@ -528,6 +532,7 @@ func (o *MPIObjects) Close() error {
 //
 // It can be passed to LoadMPIObjects or ebpf.CollectionSpec.LoadAndAssign.
 type MPIMaps struct {
+	Alarms        *ebpf.Map `ebpf:"alarms"`
 	Comms         *ebpf.Map `ebpf:"comms"`
 	Descriptions  *ebpf.Map `ebpf:"descriptions"`
 	Edges         *ebpf.Map `ebpf:"edges"`
@@ -543,6 +548,7 @@ type MPIMaps struct {
 
 func (m *MPIMaps) Close() error {
 	return _MPIClose(
+		m.Alarms,
 		m.Comms,
 		m.Descriptions,
 		m.Edges,

@@ -12,3 +12,4 @@ EXPORT_TYPE(enum, result_place);
 EXPORT_TYPE(enum, record_kind);
 EXPORT_TYPE(enum, loss);
 EXPORT_TYPE(enum, edge);
+EXPORT_TYPE(enum, alarm);

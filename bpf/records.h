@@ -98,12 +98,21 @@ struct {
   __type(value, __u64);
 } losses SEC(".maps");
 
+enum alarm { ALARM_CALLS = 512 };
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+  __uint(max_entries, 4096);
+} alarms SEC(".maps");
+
 enum edge {
   // When the open window began, or the largest time while none is open. A windowed call that began
   // before may have ended unseen.
   EDGE_WINDOW,
   // When probes that were not windowed were last removed. Any call that began before may have.
   EDGE_RESHAPED,
+  // Not a time but a length: a thread that makes ALARM_CALLS calls in less wakes the tracer.
+  EDGE_ALARM,
   EDGES,
 };
 

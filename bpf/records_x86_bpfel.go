@@ -13,12 +13,19 @@ import (
 	"github.com/cilium/ebpf"
 )
 
+type CallsAlarm uint32
+
+const (
+	CallsAlarmALARM_CALLS CallsAlarm = 512
+)
+
 type CallsEdge uint32
 
 const (
 	CallsEdgeEDGE_WINDOW   CallsEdge = 0
 	CallsEdgeEDGE_RESHAPED CallsEdge = 1
-	CallsEdgeEDGES         CallsEdge = 2
+	CallsEdgeEDGE_ALARM    CallsEdge = 2
+	CallsEdgeEDGES         CallsEdge = 3
 )
 
 type CallsFunction struct {
@@ -117,6 +124,8 @@ const (
 type CallsThread struct {
 	_       structs.HostLayout
 	Process uint64
+	Entries uint64
+	LapNs   uint64
 	Calls   [5]struct {
 		_          structs.HostLayout
 		Frame      uint64
@@ -157,12 +166,14 @@ type CallsThread struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	CallsMapAlarms             = "alarms"
 	CallsMapEdges              = "edges"
 	CallsMapFunctions          = "functions"
 	CallsMapLosses             = "losses"
 	CallsMapRecords            = "records"
 	CallsMapThreads            = "threads"
 	CallsMapTraced             = "traced"
+	CallsVarExportAlarm        = "export_alarm"
 	CallsVarExportEdge         = "export_edge"
 	CallsVarExportFunctionFlag = "export_function_flag"
 	CallsVarExportLayer        = "export_layer"
@@ -223,6 +234,7 @@ type CallsProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type CallsMapSpecs struct {
+	Alarms    *ebpf.MapSpec `ebpf:"alarms"`
 	Edges     *ebpf.MapSpec `ebpf:"edges"`
 	Functions *ebpf.MapSpec `ebpf:"functions"`
 	Losses    *ebpf.MapSpec `ebpf:"losses"`
@@ -235,6 +247,7 @@ type CallsMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type CallsVariableSpecs struct {
+	ExportAlarm        *ebpf.VariableSpec `ebpf:"export_alarm"`
 	ExportEdge         *ebpf.VariableSpec `ebpf:"export_edge"`
 	ExportFunctionFlag *ebpf.VariableSpec `ebpf:"export_function_flag"`
 	ExportLayer        *ebpf.VariableSpec `ebpf:"export_layer"`
@@ -267,6 +280,7 @@ func (o *CallsObjects) Close() error {
 //
 // It can be passed to LoadCallsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type CallsMaps struct {
+	Alarms    *ebpf.Map `ebpf:"alarms"`
 	Edges     *ebpf.Map `ebpf:"edges"`
 	Functions *ebpf.Map `ebpf:"functions"`
 	Losses    *ebpf.Map `ebpf:"losses"`
@@ -277,6 +291,7 @@ type CallsMaps struct {
 
 func (m *CallsMaps) Close() error {
 	return _CallsClose(
+		m.Alarms,
 		m.Edges,
 		m.Functions,
 		m.Losses,
@@ -290,6 +305,7 @@ func (m *CallsMaps) Close() error {
 //
 // It can be passed to LoadCallsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type CallsVariables struct {
+	ExportAlarm        *ebpf.Variable `ebpf:"export_alarm"`
 	ExportEdge         *ebpf.Variable `ebpf:"export_edge"`
 	ExportFunctionFlag *ebpf.Variable `ebpf:"export_function_flag"`
 	ExportLayer        *ebpf.Variable `ebpf:"export_layer"`

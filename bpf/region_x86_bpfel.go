@@ -65,6 +65,8 @@ const (
 type RegionThread struct {
 	_       structs.HostLayout
 	Process uint64
+	Entries uint64
+	LapNs   uint64
 	Calls   [5]struct {
 		_          structs.HostLayout
 		Frame      uint64
@@ -144,6 +146,7 @@ type RegionThread struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	RegionMapAlarms            = "alarms"
 	RegionMapEdges             = "edges"
 	RegionMapFunctions         = "functions"
 	RegionMapLosses            = "losses"
@@ -206,6 +209,7 @@ type RegionProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type RegionMapSpecs struct {
+	Alarms    *ebpf.MapSpec `ebpf:"alarms"`
 	Edges     *ebpf.MapSpec `ebpf:"edges"`
 	Functions *ebpf.MapSpec `ebpf:"functions"`
 	Losses    *ebpf.MapSpec `ebpf:"losses"`
@@ -244,6 +248,7 @@ func (o *RegionObjects) Close() error {
 //
 // It can be passed to LoadRegionObjects or ebpf.CollectionSpec.LoadAndAssign.
 type RegionMaps struct {
+	Alarms    *ebpf.Map `ebpf:"alarms"`
 	Edges     *ebpf.Map `ebpf:"edges"`
 	Functions *ebpf.Map `ebpf:"functions"`
 	Losses    *ebpf.Map `ebpf:"losses"`
@@ -254,6 +259,7 @@ type RegionMaps struct {
 
 func (m *RegionMaps) Close() error {
 	return _RegionClose(
+		m.Alarms,
 		m.Edges,
 		m.Functions,
 		m.Losses,

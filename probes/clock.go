@@ -7,10 +7,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// UntilNext is how long it is until the clock is at a multiple of period.
+func UntilNext(period time.Duration) time.Duration { return period - time.Duration(Now())%period }
+
 // SleepToNext waits until the clock is at a multiple of period, so that all
 // samplers share one wake-up. It returns false as soon as ctx ends.
 func SleepToNext(ctx context.Context, period time.Duration) bool {
-	timer := time.NewTimer(period - time.Duration(Now())%period)
+	timer := time.NewTimer(UntilNext(period))
 	defer timer.Stop()
 	select {
 	case <-timer.C:

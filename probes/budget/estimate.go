@@ -29,22 +29,12 @@ func (r rate) times(factor float64) rate {
 
 // undisturbed returns how often something would happen that happened once in a span, had probes not taken cost of it.
 func undisturbed(span Span, cost float64) rate {
-	length := span.length()
+	length := span.Length()
 	r := rate{likely: 1 / max(length-cost, length*(1-mostDisturbed)/2), low: 1 / length, high: math.Inf(1)}
 	if worstDelay*cost <= mostDisturbed*length {
 		r.high = 1 / (length - worstDelay*cost)
 	}
 	return r
-}
-
-// pace returns the unprobed rate of something that was seen once in the full part.
-func (w *Window) pace() rate {
-	ticks, busiest := w.ticks.totals()
-	if w.Clock.length() > 0 && ticks > 0 && w.isRegular(w.ClockFunction) {
-		return undisturbed(w.Clock, busiest*w.tickFee).times(ticks / w.calls[w.ClockFunction].count)
-	}
-	_, cost := w.costs.totals()
-	return undisturbed(w.Full, cost)
 }
 
 // A reading is what one window says of one kind of event.
@@ -57,18 +47,26 @@ type reading struct {
 // An Estimator turns one process's windows into estimates of what lay between them.
 type Estimator struct {
 	process trace.ProcessID
-	last    map[kind]reading
 	// functions holds what is known of each function that is sampled.
 	functions map[uint16]*past
+	last      map[kind]reading
+
+	// mix is the last window that saw any call. If it has a clock, each count of that gives a reading.
+	mix      *Window
+	clock    uint16
+	hasClock bool
+	// pace is how many times faster the job was in the last reading than in mix.
+	pace float64
 }
 
 type past struct {
 	op trace.OpID
-	// since is when it was last probed.
-	since int64
-	// rate is that of all its calls in the last window, or negative before the first.
+	// since is the time of the last reading, and covered how much of the time since needs no estimate.
+	since   int64
+	covered float64
+	// rate is that of all its calls in the last reading, or negative before the first.
 	rate float64
-	// steady is true where the last two windows agreed.
+	// steady is true where the last two readings agreed.
 	steady bool
 }
 
@@ -80,36 +78,91 @@ func NewEstimator(process trace.ProcessID) *Estimator {
 // Begin says that a function is sampled from the given time on.
 func (e *Estimator) Begin(function uint16, op trace.OpID, since int64) {
 	e.functions[function] = &past{op: op, since: since, rate: -1}
+	e.hasClock = false
 }
 
-// Add appends estimates for the time from the last window up to this one.
-func (e *Estimator) Add(out []trace.Estimate, w *Window) []trace.Estimate {
-	pace, readings := w.pace(), make(map[kind]reading, len(w.kinds))
-	for k, t := range w.kinds {
-		readings[k] = reading{pace.times(t.count), t.bytes / t.count, t.duration / w.Full.length()}
+// Stalled says that the tracer has held up the job for a while, in which it made no calls.
+func (e *Estimator) Stalled(time float64) {
+	for _, f := range e.functions {
+		f.covered += time
+	}
+}
+
+// Clock returns the function to count, if there is one: how often it is called
+// in a nanosecond of a window, and how often with no probes.
+func (e *Estimator) Clock() (function uint16, probed, unprobed float64, ok bool) {
+	if !e.hasClock {
+		return 0, 0, 0, false
+	}
+	probed = e.mix.calls[e.clock].count / e.mix.Length()
+	return e.clock, probed, probed * e.pace, true
+}
+
+// AddWindow takes a window. Only if no function can serve as its clock does it append estimates.
+// The rate of a poll follows the probes' cost and not the job's progress, so it is the clock of last resort.
+func (e *Estimator) AddWindow(out []trace.Estimate, w *Window, polls func(function uint16) bool) []trace.Estimate {
+	e.Stalled(w.Length())
+	// An empty window keeps the clock, whose counts already weigh the job's quiet times as they come.
+	if len(w.calls) > 0 || !e.hasClock {
+		e.mix = w
+		if e.clock, e.hasClock = w.rarestRegular(func(function uint16) bool { return !polls(function) }); !e.hasClock {
+			e.clock, e.hasClock = w.rarestRegular(polls)
+		}
+		_, cost := w.costs.totals()
+		pace := undisturbed(w.Span, cost)
+		if e.pace = pace.likely * w.Length(); !e.hasClock {
+			return e.read(out, pace, w.End)
+		}
+	}
+	return out
+}
+
+// AddCount takes a count of the clock, and appends estimates for the time since the last reading.
+// It reports whether the job's pace has changed so much that its mix of calls may have too.
+func (e *Estimator) AddCount(out []trace.Estimate, c *Count) (_ []trace.Estimate, changed bool) {
+	if !e.hasClock || c.Function != e.clock {
+		return out, true
+	}
+	e.Stalled(c.Cost())
+	ticks, _ := c.ticks.totals()
+	pace, before := undisturbed(c.Span, c.Cost()).times(ticks/e.mix.calls[e.clock].count), e.functions[e.clock].rate
+	if ticks > 0 {
+		e.pace = pace.likely * e.mix.Length()
+	}
+	out = e.read(out, pace, c.End)
+	return out, ticks == 0 || before >= 0 && !e.functions[e.clock].steady
+}
+
+// read takes the unprobed rate, at a time, of something that the mix holds once.
+func (e *Estimator) read(out []trace.Estimate, pace rate, time int64) []trace.Estimate {
+	readings := make(map[kind]reading, len(e.mix.kinds))
+	for k, t := range e.mix.kinds {
+		if pace.likely > 0 {
+			readings[k] = reading{pace.times(t.count), t.bytes / t.count, t.duration / e.mix.Length()}
+		}
 	}
 	first := len(out)
 	for function, f := range e.functions {
 		var now float64
-		if r := w.calls[function]; r != nil {
+		if r := e.mix.calls[function]; r != nil {
 			now = r.count * pace.likely
 		}
 		agrees := f.rate >= 0 && now <= steadyRatio*f.rate && f.rate <= steadyRatio*now
 		// Where a steady stream has thinned out, its old rate still bounds it.
 		bounded := agrees || f.steady && now < f.rate || f.rate < 0 && now > 0
 		before := e.last
-		if f.rate < 0 && now > 0 {
+		if f.rate < 0 {
 			before = readings
 		}
-		out = e.between(out, function, Span{f.since, w.Full.Start}, before, readings, bounded)
-		f.since, f.rate, f.steady = w.Full.End, now, agrees && now > 0
+		out = e.between(out, function, time, before, readings, bounded)
+		*f = past{op: f.op, since: time, rate: now, steady: agrees && now > 0}
 	}
 	e.last = readings
 	slices.SortFunc(out[first:], compareEstimates)
 	return out
 }
 
-// End appends estimates for the time since a function's last window, and forgets it.
+// End appends estimates for the time since a function's last reading, and forgets it.
 // It may have stopped being called at any time since; if the process has exited, it has.
 func (e *Estimator) End(out []trace.Estimate, function uint16, until int64, exited bool) []trace.Estimate {
 	f, after := e.functions[function], map[kind]reading{}
@@ -120,9 +173,10 @@ func (e *Estimator) End(out []trace.Estimate, function uint16, until int64, exit
 		}
 	}
 	first := len(out)
-	out = e.between(out, function, Span{f.since, max(f.since, until)}, e.last, after, f.steady || f.rate == 0)
+	out = e.between(out, function, max(f.since, until), e.last, after, f.steady || f.rate == 0)
 	slices.SortFunc(out[first:], compareEstimates)
 	delete(e.functions, function)
+	e.hasClock = e.hasClock && e.clock != function
 	for k := range e.last {
 		if k.function == function {
 			delete(e.last, k)
@@ -132,21 +186,22 @@ func (e *Estimator) End(out []trace.Estimate, function uint16, until int64, exit
 }
 
 // between takes each rate to change evenly over a gap, and to stay near its values at the two ends.
-func (e *Estimator) between(out []trace.Estimate, function uint16, gap Span, before, after map[kind]reading, bounded bool) []trace.Estimate {
-	first := len(out)
+func (e *Estimator) between(out []trace.Estimate, function uint16, until int64, before, after map[kind]reading, bounded bool) []trace.Estimate {
+	f, first := e.functions[function], len(out)
+	length := max(float64(until-f.since)-f.covered, 0)
 	add := func(k kind) {
 		a, b := before[k], after[k]
-		count := (a.likely + b.likely) / 2 * gap.length()
+		count := (a.likely + b.likely) / 2 * length
 		estimate := trace.Estimate{
-			Event: k.like, Since: gap.Start, Count: int64(math.Round(count)),
-			Low: int64(min(a.low, b.low) / margin * gap.length()), High: trace.Unknown,
+			Event: k.like, Since: f.since, Count: int64(math.Round(count)),
+			Low: int64(min(a.low, b.low) / margin * length), High: trace.Unknown,
 		}
-		if high := max(a.high, b.high) * margin * gap.length(); bounded && high < math.MaxInt64/2 {
+		if high := max(a.high, b.high) * margin * length; bounded && high < math.MaxInt64/2 {
 			estimate.High = int64(math.Ceil(high))
 		}
-		if estimate.End = gap.End; count > 0 {
+		if estimate.End = until; count > 0 {
 			estimate.Bytes += int64(math.Round((a.bytes*a.likely + b.bytes*b.likely) / (a.likely + b.likely)))
-			estimate.Duration = int64((a.busy + b.busy) / 2 * gap.length() / count)
+			estimate.Duration = int64((a.busy + b.busy) / 2 * length / count)
 		}
 		out = append(out, estimate)
 	}
@@ -163,7 +218,7 @@ func (e *Estimator) between(out []trace.Estimate, function uint16, gap Span, bef
 	if len(out) == first { // No window saw it, which says nothing about a burst between them.
 		bounded = false
 		add(kind{like: trace.Event{
-			Process: e.process, Op: e.functions[function].op,
+			Process: e.process, Op: f.op,
 			Peer: trace.None, Tag: trace.None, Device: trace.None, PeerDevice: trace.None,
 		}})
 	}

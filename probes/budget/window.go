@@ -9,28 +9,11 @@ import (
 // A Span is a stretch of time.
 type Span struct{ Start, End int64 }
 
-func (s Span) length() float64 { return float64(s.End - s.Start) }
+// Length is the span's length.
+func (s Span) Length() float64 { return float64(s.End - s.Start) }
 
 // Holds reports whether a call lies wholly in the span.
 func (s Span) Holds(start, end int64) bool { return start >= s.Start && end <= s.End }
-
-// A Window is what was seen of one process's sampled functions in one cycle:
-// first the entries of one function alone, and then all calls in full.
-//
-// A job runs several times slower while its hot calls are probed, so the full
-// part tells how calls relate to each other but not how fast they come. The
-// first part disturbs little: its function is the clock that tells that.
-type Window struct {
-	Clock, Full Span
-	// ClockFunction means nothing where Clock is empty.
-	ClockFunction uint16
-
-	ticks   threadTotals
-	costs   threadTotals
-	calls   map[uint16]*rhythm
-	kinds   map[kind]*tally
-	tickFee float64
-}
 
 // threadTotals adds up by thread, since threads pay for probes side by side.
 type threadTotals map[int32]float64
@@ -40,6 +23,16 @@ func (t threadTotals) totals() (all, busiest float64) {
 		all, busiest = all+total, max(busiest, total)
 	}
 	return all, busiest
+}
+
+// A Window is what was seen of one process while all its sampled functions were probed.
+// The job runs several times slower then, so a window tells how its calls
+// relate to each other, but hardly how fast they come.
+type Window struct {
+	Span
+	costs threadTotals
+	calls map[uint16]*rhythm
+	kinds map[kind]*tally
 }
 
 // A rhythm is when a function was called.
@@ -59,21 +52,16 @@ type kind struct {
 
 type tally struct{ count, bytes, duration float64 }
 
-// NewWindow begins a cycle. A tick of the clock costs its thread tickFee.
-func NewWindow(tickFee float64) *Window {
-	return &Window{
-		ticks: threadTotals{}, costs: threadTotals{}, calls: map[uint16]*rhythm{}, kinds: map[kind]*tally{}, tickFee: tickFee,
-	}
+// NewWindow is for a window that has just closed.
+func NewWindow(span Span) *Window {
+	return &Window{Span: span, costs: threadTotals{}, calls: map[uint16]*rhythm{}, kinds: map[kind]*tally{}}
 }
 
-// Tick counts one entry of the clock function.
-func (w *Window) Tick(thread int32) { w.ticks[thread]++ }
-
-// Call counts one call in the full part, with what its probes cost.
+// Call counts one call, with what its probes cost.
 func (w *Window) Call(function uint16, thread int32, end int64, cost float64) {
 	r := w.calls[function]
 	if r == nil {
-		r = &rhythm{last: w.Full.Start}
+		r = &rhythm{last: w.Start}
 		w.calls[function] = r
 	}
 	r.count, r.cost = r.count+1, r.cost+cost
@@ -97,42 +85,54 @@ func (w *Window) Event(function uint16, e *trace.Event) {
 // minBeats is how often a function must be called in a window to serve as its clock.
 const minBeats = 6
 
-func (w *Window) isRegular(function uint16) bool {
-	r := w.calls[function]
-	return r != nil && r.count >= minBeats && float64(max(r.longestGap, w.Full.End-r.last)) <= w.Full.length()/3
-}
-
-// BestClock returns the rarest function that was called regularly, and how often in a nanosecond of the window.
-func (w *Window) BestClock(usable func(function uint16) bool) (best uint16, rate float64, ok bool) {
+// rarestRegular returns the best clock among the usable functions.
+func (w *Window) rarestRegular(usable func(function uint16) bool) (best uint16, ok bool) {
 	for function, r := range w.calls {
-		better := !ok || r.count < w.calls[best].count || r.count == w.calls[best].count && function < best
-		if better && w.isRegular(function) && usable(function) {
+		regular := r.count >= minBeats && float64(max(r.longestGap, w.End-r.last)) <= w.Length()/3
+		rarer := !ok || r.count < w.calls[best].count || r.count == w.calls[best].count && function < best
+		if regular && rarer && usable(function) {
 			best, ok = function, true
 		}
 	}
-	if ok {
-		rate = w.calls[best].count / w.Full.length()
-	}
-	return best, rate, ok
+	return best, ok
 }
 
-// Unprobed corrects a rate in the full part for the slowing that the probes caused.
-func (w *Window) Unprobed(rate float64) float64 { return rate * w.Full.length() * w.pace().likely }
-
-// Cost is how long the probes held up the busiest thread.
+// Cost is how long the probes held up the busiest thread, which also waits for its peers' probes.
 func (w *Window) Cost() float64 {
-	_, ticks := w.ticks.totals()
-	_, calls := w.costs.totals()
-	// A rank also waits for its peers' probes.
-	return min(2*ticks*w.tickFee, w.Clock.length()) + min(2*calls, w.Full.length())
+	_, busiest := w.costs.totals()
+	return min(2*busiest, w.Length())
 }
 
-// Load is the share of the busiest thread's time that probing a function took in the full part.
-func (w *Window) Load(function uint16) float64 {
+// Load is what one function's probes cost the busiest thread.
+func (w *Window) Load(function uint16) Load {
 	r := w.calls[function]
 	if r == nil {
-		return 0
+		return Load{Function: function}
 	}
 	all, busiest := w.costs.totals()
-	return r.cost * busiest / all / w.Full.length()
+	return Load{Function: function, Calls: int(r.count), Cost: r.cost * busiest / all}
+}
+
+// A Count is what was seen of one process while only the entry of one function
+// was probed. That disturbs little, so the function is a clock that tells the job's pace.
+type Count struct {
+	Span
+	Function uint16
+	// Fee is what each tick costs its thread.
+	Fee   float64
+	ticks threadTotals
+}
+
+// NewCount is for a window that has just closed.
+func NewCount(span Span, function uint16, fee float64) *Count {
+	return &Count{span, function, fee, threadTotals{}}
+}
+
+// Tick counts one entry of the function.
+func (c *Count) Tick(thread int32) { c.ticks[thread]++ }
+
+// Cost is how long the probe held up the busiest thread.
+func (c *Count) Cost() float64 {
+	_, busiest := c.ticks.totals()
+	return min(busiest*c.Fee, c.Length())
 }

@@ -20,9 +20,9 @@ type fees struct {
 
 // These relate dmbpf's own work to the cost of a trap, as `make bench` measures it.
 const (
-	tickWork = 0.15
+	tickWork = 0.45
 	// callWork covers decoding in the kernel and the tracer's pipeline.
-	callWork = 0.6
+	callWork = 1.5
 )
 
 func (f fees) trap(stepped bool) float64 {
@@ -35,6 +35,9 @@ func (f fees) trap(stepped bool) float64 {
 func (f fees) ofTick(placed *placement) float64 {
 	return f.trap(placed.steppedEntry) + tickWork*f.emulated
 }
+
+// usual is the cost of a call with two emulated probes.
+func (f fees) usual() float64 { return (2 + callWork) * f.emulated }
 
 func (f fees) ofCall(placed *placement) float64 {
 	cost := f.trap(placed.steppedEntry) + callWork*f.emulated

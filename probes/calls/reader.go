@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// pollPeriod is how often the ring is read. The kernel never wakes the tracer.
+	// pollPeriod is how often the ring is read. No record wakes the tracer.
 	pollPeriod = 20 * time.Millisecond
 	// straggle is how long a thread may be preempted between taking a call's time and recording it.
 	straggle    = int64(50 * time.Millisecond)
@@ -33,7 +33,12 @@ var lossCauses = [bpf.CallsLossLOSSES]string{
 func (t *Tracer) Run(ctx context.Context, out trace.Sink) error {
 	r := reader{Tracer: t, sink: out}
 	g := governor{Tracer: t}
-	for r.backlog || probes.SleepToNext(ctx, pollPeriod) {
+	alarm, err := t.newAlarm()
+	if err != nil {
+		return err
+	}
+	defer alarm.close()
+	for r.backlog || alarm.sleep(ctx) {
 		if err := r.drain(); err != nil {
 			return err
 		}

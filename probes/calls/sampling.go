@@ -11,8 +11,8 @@ import (
 // A meter is what the governor knows of one function in one process.
 type meter struct {
 	placed *placement
-	// cost is what its exact calls have cost since the last charge.
-	cost float64
+	// load is what its exact calls have cost since the last charge.
+	load budget.Load
 	// off is when it was last sampled: from when, and until when or for ever. Of that, window was probed.
 	off, window budget.Span
 	// reported is how far its gaps are in the history.
@@ -41,17 +41,19 @@ type sampler struct {
 	// busy lists the functions that have a cost, and threads has the same costs by thread.
 	busy    []uint16
 	threads map[int32]float64
-	charged int64
 
 	sampled []uint16
-	// window is the one that is being read, and last the one before.
-	window, last *budget.Window
+	// window or count is what is being read.
+	window *budget.Window
+	count  *budget.Count
+	// crowded is true where counting the clock took much of the job's time.
+	crowded bool
 }
 
 func newSampler(process trace.ProcessID, share float64, now int64) *sampler {
 	return &sampler{
-		account: budget.NewAccount(share), estimator: budget.NewEstimator(process),
-		meters: map[uint16]*meter{}, threads: map[int32]float64{}, charged: now,
+		account: budget.NewAccount(share, now), estimator: budget.NewEstimator(process),
+		meters: map[uint16]*meter{}, threads: map[int32]float64{},
 	}
 }
 
@@ -67,8 +69,8 @@ func (s *sampler) addLibrary(library *probedLibrary) {
 func (s *sampler) isSampled(placed *placement) bool { return s.meters[placed.entry.Value].isSampled() }
 
 func (s *sampler) tick(head *bpf.CallsRecord) {
-	if w := s.window; w != nil && head.Function == w.ClockFunction && w.Clock.Holds(int64(head.StartNs), int64(head.StartNs)) {
-		w.Tick(int32(head.Thread))
+	if c := s.count; c != nil && head.Function == c.Function && c.Holds(int64(head.StartNs), int64(head.StartNs)) {
+		c.Tick(int32(head.Thread))
 	}
 }
 
@@ -94,21 +96,17 @@ func (s *sampler) decode(labeller Labeller, decoder Decoder, call *Call, out *Ou
 			s.window.Call(head.Function, int32(head.Thread), int64(head.EndNs), fees.ofCall(m.placed))
 		}
 	case !m.isSampled() && (isCall || call.Event.Flags.Has(trace.Unfinished)):
-		if m.cost == 0 {
+		if m.load.Calls == 0 {
 			s.busy = append(s.busy, head.Function)
 		}
 		cost := fees.ofCall(m.placed)
-		m.cost += cost
+		m.load.Calls, m.load.Cost = m.load.Calls+1, m.load.Cost+cost
 		s.threads[int32(head.Thread)] += cost
 	}
 }
 
 // charge books the exact calls since the last charge, and returns the functions to sample from now on.
 func (s *sampler) charge(now int64) []uint16 {
-	elapsed := now - s.charged
-	if elapsed <= 0 {
-		return nil
-	}
 	var all, busiest float64
 	for _, cost := range s.threads {
 		all, busiest = all+cost, max(busiest, cost)
@@ -116,10 +114,13 @@ func (s *sampler) charge(now int64) []uint16 {
 	loads := make([]budget.Load, len(s.busy))
 	for i, function := range s.busy {
 		m := s.meters[function]
-		share := m.cost * busiest / all / float64(elapsed)
-		loads[i], m.cost = budget.Load{Function: function, Share: share, Polls: m.placed.row.Polls, Essential: m.placed.row.Essential}, 0
+		loads[i] = budget.Load{
+			Function: function, Calls: m.load.Calls, Cost: m.load.Cost * busiest / all,
+			Polls: m.placed.row.Polls, Essential: m.placed.row.Essential,
+		}
+		m.load = budget.Load{}
 	}
-	s.busy, s.charged = s.busy[:0], now
+	s.busy = s.busy[:0]
 	clear(s.threads)
-	return s.account.Charge(now, elapsed, loads)
+	return s.account.Charge(now, loads)
 }

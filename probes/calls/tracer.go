@@ -74,6 +74,7 @@ func Open(apis []API, budget float64, shared bpf.Shared, registry Registry, noti
 	}
 	t.shared = bpf.Shared{PIDLevel: shared.PIDLevel, Maps: map[string]*ebpf.Map{
 		"records": t.maps.Records, "functions": t.maps.Functions, "losses": t.maps.Losses, "edges": t.maps.Edges,
+		"alarms": t.maps.Alarms,
 	}}
 	maps.Copy(t.shared.Maps, shared.Maps)
 	if t.ring, err = ringbuf.NewReader(t.maps.Records); err != nil {

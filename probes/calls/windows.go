@@ -1,0 +1,199 @@
+package calls
+
+import (
+	"math"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/probes"
+	"github.com/dmbpf/dmbpf/probes/budget"
+)
+
+const (
+	// A window of all calls aims to see beats calls of the clock function, within these lengths.
+	beats                = 16
+	minWindow, maxWindow = 600 * time.Microsecond, 3 * time.Millisecond
+	// A count of the clock aims to cost the job countCost, within these lengths.
+	countCost          = float64(300 * time.Microsecond)
+	minCount, maxCount = 500 * time.Microsecond, 8 * time.Millisecond
+	// The pace of a job changes faster than its mix of calls, and costs less to see.
+	countsPerWindow = 4
+	minPause        = int64(pollPeriod)
+)
+
+// An opening is one time that sampled functions were probed.
+type opening struct {
+	budget.Span
+	processes []*process
+	// toggling is how long placing and removing the probes took.
+	toggling float64
+}
+
+// sample probes sampled functions for a moment. The caller then drains the ring and calls evaluate.
+// It holds the mutex throughout, for a few milliseconds.
+func (g *governor) sample() *opening {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	var all, clocked []*process
+	for _, p := range g.processes {
+		if p.sampler == nil || len(p.sampler.sampled) == 0 {
+			continue
+		}
+		all = append(all, p)
+		// Where ranks wait for each other's ticks, nobody can tell how long those took. So they take turns.
+		if hasClock(p) && (!p.sampler.crowded || g.hasTurn(p)) {
+			clocked = append(clocked, p)
+		}
+	}
+	if g.turn++; g.countsLeft > 0 {
+		g.countsLeft--
+		return g.countClocks(clocked)
+	}
+	g.countsLeft = countsPerWindow
+	return g.seeAll(all)
+}
+
+func hasClock(p *process) bool {
+	_, _, _, ok := p.sampler.estimator.Clock()
+	return ok
+}
+
+func (g *governor) hasTurn(p *process) bool {
+	rank := g.out.Registry.Process(p.id).Rank
+	return rank < 0 || (int(rank)+g.turn)%2 == 0
+}
+
+func (g *governor) seeAll(processes []*process) *opening {
+	length := minWindow
+	for _, p := range processes {
+		if _, probed, _, ok := p.sampler.estimator.Clock(); ok {
+			length = max(length, time.Duration(beats/probed))
+		} else {
+			length = max(length, maxWindow/2)
+		}
+	}
+	o := g.open(processes, min(length, maxWindow), 0, func(p *process, placed *placement) bool { return p.sampler.isSampled(placed) })
+	for _, p := range processes {
+		p.sampler.window = budget.NewWindow(o.Span)
+		for _, function := range p.sampler.sampled {
+			g.reportGap(p, function, o.Start)
+			m := p.sampler.meters[function]
+			m.window, m.reported = o.Span, o.End
+		}
+	}
+	return o
+}
+
+func (g *governor) countClocks(processes []*process) *opening {
+	length, clocks := maxCount, map[*process]*placement{}
+	for _, p := range processes {
+		clock, _, unprobed, _ := p.sampler.estimator.Clock()
+		clocks[p] = p.sampler.meters[clock].placed
+		length = min(length, time.Duration(countCost/(g.fees.ofTick(clocks[p])*unprobed)))
+	}
+	o := g.open(processes, max(length, minCount), probeTick, func(p *process, placed *placement) bool { return clocks[p] == placed })
+	for p, placed := range clocks {
+		p.sampler.count = budget.NewCount(o.Span, placed.entry.Value, g.fees.ofTick(placed))
+	}
+	return o
+}
+
+func (g *governor) open(processes []*process, length time.Duration, flags uint8, chosen func(*process, *placement) bool) *opening {
+	o, began := &opening{processes: processes}, probes.Now()
+	if len(processes) == 0 {
+		return o
+	}
+	for _, p := range processes {
+		for _, library := range p.probed {
+			wanted := library.probes(func(placed *placement) bool { return chosen(p, placed) }, flags|probeWindowed)
+			g.attach(p, &library.windowed, wanted)
+			o.toggling += g.fees.removal * float64(len(wanted))
+		}
+	}
+	o.Start = probes.Now()
+	g.setEdge(bpf.CallsEdgeEDGE_WINDOW, o.Start)
+	sleepExactly(length)
+	o.End = probes.Now()
+	g.setEdge(bpf.CallsEdgeEDGE_WINDOW, math.MaxInt64)
+	for _, p := range processes {
+		for _, library := range p.probed {
+			library.windowed.clear()
+		}
+	}
+	// Removing a probe is the same work as placing it, though done in the background.
+	o.toggling += 2 * float64(o.Start-began)
+	return o
+}
+
+// sleepExactly does without Go's timers and the slack that the tracer's threads have. A signal only shortens it.
+func sleepExactly(length time.Duration) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	slack, _ := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0)
+	// A raw call keeps the runtime from waking other threads, which would take a core from the job.
+	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(new(unix.NsecToTimespec(int64(length))))), 0, 0)
+	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0)
+}
+
+// evaluate turns what an opening saw into estimates, and plans the next.
+func (g *governor) evaluate(o *opening) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	pause := minPause
+	for _, p := range o.processes {
+		s := p.sampler
+		window, count := s.window, s.count
+		if s.window, s.count = nil, nil; len(s.sampled) == 0 {
+			continue // It has exited.
+		}
+		s.estimator.Stalled(o.toggling)
+		cost := o.toggling
+		if count != nil {
+			var changed bool
+			if g.out.Estimates, changed = s.estimator.AddCount(g.out.Estimates, count); changed {
+				g.countsLeft = 0
+			}
+			cost, s.crowded = cost+count.Cost(), count.Cost() > count.Length()/4
+		} else {
+			g.review(p, window)
+			cost += window.Cost()
+		}
+		s.account.Pay(cost)
+		pause = max(pause, s.account.Pause(cost))
+	}
+	if len(o.processes) > 0 && !slices.ContainsFunc(o.processes, hasClock) {
+		g.countsLeft = 0
+	}
+	g.plan(pause)
+}
+
+// plan spreads the openings evenly, though a window of all calls costs several counts.
+// Chance keeps them from falling in step with the job.
+func (g *governor) plan(pause int64) {
+	g.owed += pause
+	share := g.owed / int64(max(g.countsLeft, 0)+1)
+	if g.countsLeft == countsPerWindow {
+		share = min(share, minPause) // The first count should find the job doing what the window saw.
+	}
+	g.owed -= share
+	g.nextWindow = probes.Now() + int64(float64(share)*(0.7+0.6*rand.Float64())) - int64(pollPeriod)/2
+}
+
+func (g *governor) review(p *process, window *budget.Window) {
+	s := p.sampler
+	g.out.Estimates = s.estimator.AddWindow(g.out.Estimates, window, func(function uint16) bool { return g.functions[function].Polls })
+	loads := make([]budget.Load, len(s.sampled))
+	for i, function := range s.sampled {
+		loads[i] = window.Load(function)
+	}
+	if restored := s.account.Review(probes.Now(), loads, window.Length()); len(restored) > 0 && p.ended == 0 {
+		g.restore(p, restored)
+	}
+}
