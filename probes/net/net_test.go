@@ -176,13 +176,15 @@ func TestNothingIsLostWhileTablesSwap(t *testing.T) {
 	tr := start(t, os.Getpid(), roomy)
 	client, server := connection(t)
 	var sent int64
-	go func() {
+	var sending sync.WaitGroup
+	sending.Go(func() {
 		for end := time.Now().Add(5 * period); time.Now().Before(end); {
 			sent += int64(must(client.Write([]byte("12345"))))
 		}
 		client.Close()
-	}()
+	})
 	received := must(io.Copy(io.Discard, server))
+	sending.Wait()
 	tr.stop()
 	if got := tr.sum(func(row trace.Traffic) int64 { return row.SentBytes }); got != sent {
 		t.Errorf("traced %d bytes sent of %d", got, sent)
