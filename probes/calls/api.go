@@ -40,8 +40,6 @@ type Row struct {
 	EntryOnly bool
 	// NeverUnwinds allows a return probe: no exception or stack switch can pass through the call.
 	NeverUnwinds bool
-	// Foreign marks the application's own code, in which no return probe is safe anywhere.
-	Foreign bool
 	// Wraps marks a function that calls others of its API, and so has the layer before the API's.
 	Wraps bool
 	// Starts marks the library's initialisation, before which it moves no data.

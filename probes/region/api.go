@@ -33,7 +33,7 @@ type function struct {
 func New(specs []Spec) *API {
 	a := &API{ids: map[string]trace.RegionID{}}
 	for _, spec := range specs {
-		row := &calls.Row{Name: spec.Symbol, Shape: uint8(bpf.RegionRegionShapeREGION_FUNCTION), Foreign: true, Never: ^trace.Roles(0)}
+		row := &calls.Row{Name: spec.Symbol, Shape: uint8(bpf.RegionRegionShapeREGION_FUNCTION), Never: ^trace.Roles(0)}
 		a.functions = append(a.functions, &function{Spec: spec, row: row})
 	}
 	return a
