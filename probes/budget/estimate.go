@@ -78,7 +78,6 @@ func NewEstimator(process trace.ProcessID) *Estimator {
 // Begin says that a function is sampled from the given time on.
 func (e *Estimator) Begin(function uint16, op trace.OpID, since int64) {
 	e.functions[function] = &past{op: op, since: since, rate: -1}
-	e.hasClock = false
 }
 
 // Stalled says that the tracer has held up the job for a while, in which it made no calls.
@@ -88,14 +87,12 @@ func (e *Estimator) Stalled(time float64) {
 	}
 }
 
-// Clock returns the function to count, if there is one: how often it is called
-// in a nanosecond of a window, and how often with no probes.
-func (e *Estimator) Clock() (function uint16, probed, unprobed float64, ok bool) {
+// Clock returns the function to count, if there is one, and how often it is called in a nanosecond with no probes.
+func (e *Estimator) Clock() (function uint16, rate float64, ok bool) {
 	if !e.hasClock {
-		return 0, 0, 0, false
+		return 0, 0, false
 	}
-	probed = e.mix.calls[e.clock].count / e.mix.Length()
-	return e.clock, probed, probed * e.pace, true
+	return e.clock, e.mix.calls[e.clock].count / e.mix.Length() * e.pace, true
 }
 
 // AddWindow takes a window. Only if no function can serve as its clock does it append estimates.
@@ -143,6 +140,9 @@ func (e *Estimator) read(out []trace.Estimate, pace rate, time int64) []trace.Es
 	}
 	first := len(out)
 	for function, f := range e.functions {
+		if f.rate < 0 && f.since > e.mix.Start {
+			continue // No window has had a look at it yet.
+		}
 		var now float64
 		if r := e.mix.calls[function]; r != nil {
 			now = r.count * pace.likely

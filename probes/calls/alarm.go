@@ -7,16 +7,21 @@ import (
 	"github.com/cilium/ebpf/ringbuf"
 
 	"github.com/dmbpf/dmbpf/bpf"
-	"github.com/dmbpf/dmbpf/probes"
 )
 
-// alarmLoad is the share of a thread's time in probes above which the kernel wakes the tracer at once.
-const alarmLoad = 0.2
+const (
+	// The ring is read every slowPoll, or every fastPoll while it fills quickly or a thread is hot. No record wakes the tracer.
+	slowPoll, fastPoll = 100 * time.Millisecond, 20 * time.Millisecond
+	// leastSleep keeps a thread that is hot, but not yet over budget, from waking the tracer all the time.
+	leastSleep = 3 * time.Millisecond
+)
 
 // An alarm ends the tracer's sleep when a thread has become hot.
 type alarm struct {
 	ring *ringbuf.Reader
 	rang chan struct{}
+	// rest is how long the tracer sleeps at least.
+	rest time.Duration
 }
 
 func (t *Tracer) newAlarm() (*alarm, error) {
@@ -24,10 +29,11 @@ func (t *Tracer) newAlarm() (*alarm, error) {
 	if err != nil {
 		return nil, err
 	}
+	a, lap := &alarm{ring, make(chan struct{}, 1), fastPoll}, float64(fastPoll)
 	if t.budget > 0 {
-		t.setEdge(bpf.CallsEdgeEDGE_ALARM, int64(float64(bpf.CallsAlarmALARM_CALLS)*t.fees.usual()/max(alarmLoad, t.budget)))
+		a.rest, lap = leastSleep, float64(bpf.CallsAlarmALARM_CALLS)*t.fees.usual()/t.budget
 	}
-	a := &alarm{ring, make(chan struct{}, 1)}
+	t.setEdge(bpf.CallsEdgeEDGE_ALARM, int64(lap))
 	go func() {
 		var record ringbuf.Record
 		for ring.ReadInto(&record) == nil {
@@ -40,13 +46,14 @@ func (t *Tracer) newAlarm() (*alarm, error) {
 	return a, nil
 }
 
-// sleep waits for the next poll or the alarm. It returns false once ctx has ended.
-func (a *alarm) sleep(ctx context.Context) bool {
-	timer := time.NewTimer(probes.UntilNext(pollPeriod))
+// sleep waits for a while, or for less if the alarm rings. It returns false once ctx has ended.
+func (a *alarm) sleep(ctx context.Context, length time.Duration) bool {
+	began, timer := time.Now(), time.NewTimer(length)
 	defer timer.Stop()
 	select {
 	case <-timer.C:
 	case <-a.rang:
+		time.Sleep(min(a.rest, length) - time.Since(began))
 	case <-ctx.Done():
 	}
 	return ctx.Err() == nil

@@ -2,14 +2,15 @@ package calls
 
 import (
 	"slices"
+	"time"
 
 	"github.com/dmbpf/dmbpf/bpf"
 	"github.com/dmbpf/dmbpf/probes"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
-// gapPeriod is how often a gap that is still open is added to the history: before the events beside it are.
-const gapPeriod = straggle - int64(pollPeriod)/2
+// settling is how long the old probes of a process may take to go.
+const settling = int64(5 * time.Millisecond)
 
 // A governor samples the hot functions of processes that are over budget. It
 // really removes their probes, since one that returns early still pays the trap,
@@ -26,8 +27,8 @@ type governor struct {
 	reshaped bool
 }
 
-// govern runs after each drain, and reports whether a window is due.
-func (g *governor) govern() (windowDue bool) {
+// govern runs after each drain.
+func (g *governor) govern() {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	if g.reshaped {
@@ -42,14 +43,28 @@ func (g *governor) govern() (windowDue bool) {
 		if shed := p.sampler.charge(probes.Now()); len(shed) > 0 {
 			g.shed(p, shed)
 		}
+		sampling = sampling || len(p.sampler.sampled) > 0
+	}
+	if !sampling {
+		g.nextWindow, g.owed = forEver, 0
+	}
+}
+
+// reportGaps adds the gaps that are still open to the history, which must have them before the events beside them.
+func (g *governor) reportGaps() {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	now := probes.Now()
+	for _, p := range g.processes {
+		if p.sampler == nil {
+			continue
+		}
 		for _, function := range p.sampler.sampled {
-			if now := probes.Now(); now-p.sampler.meters[function].reported >= gapPeriod {
+			if now-p.sampler.meters[function].reported >= straggle*9/10 {
 				g.reportGap(p, function, now)
 			}
-			sampling = true
 		}
 	}
-	return sampling && probes.Now() >= g.nextWindow
 }
 
 func (t *Tracer) setEdge(edge bpf.CallsEdge, time int64) {
@@ -79,7 +94,7 @@ func (g *governor) shed(p *process, functions []uint16) {
 		s.estimator.Begin(function, g.functions[function].op, now)
 	}
 	s.sampled = append(s.sampled, functions...)
-	g.nextWindow, g.countsLeft = min(g.nextWindow, now+int64(pollPeriod)/4), 0
+	g.nextWindow, g.countsLeft = now+settling, 0
 }
 
 func (g *governor) restore(p *process, functions []uint16) {

@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// pollPeriod is how often the ring is read. No record wakes the tracer.
-	pollPeriod = 20 * time.Millisecond
 	// straggle is how long a thread may be preempted between taking a call's time and recording it.
 	straggle    = int64(50 * time.Millisecond)
 	batchEvents = 4096
@@ -32,24 +30,26 @@ var lossCauses = [bpf.CallsLossLOSSES]string{
 // Run implements [probes.Source].
 func (t *Tracer) Run(ctx context.Context, out trace.Sink) error {
 	r := reader{Tracer: t, sink: out}
-	g := governor{Tracer: t}
+	g := governor{Tracer: t, nextWindow: forEver}
 	alarm, err := t.newAlarm()
 	if err != nil {
 		return err
 	}
 	defer alarm.close()
-	for r.backlog || alarm.sleep(ctx) {
+	for alarm.sleep(ctx, min(r.pause(), time.Duration(g.nextWindow-probes.Now()))) {
+		// A window comes first, since the work that a drain sets off would disturb it.
+		var opened *opening
+		if probes.Now() >= g.nextWindow {
+			opened = g.sample()
+		}
+		g.reportGaps()
 		if err := r.drain(); err != nil {
 			return err
 		}
-		if g.govern() {
-			windows := g.sample()
-			if err := r.drain(); err != nil {
-				return err
-			}
-			g.evaluate(windows)
+		if opened != nil {
+			g.evaluate(opened)
 		}
-		r.backlog = r.backlog && ctx.Err() == nil
+		g.govern()
 	}
 	t.mutex.Lock()
 	t.releaseAll()
@@ -62,9 +62,20 @@ type reader struct {
 	sink   trace.Sink
 	record ringbuf.Record
 	call   Call
-	// backlog is true while the ring fills too fast to sleep.
-	backlog bool
-	spare   trace.Batch
+	// filled is the share of the ring that the last drain found in use.
+	filled float64
+	spare  trace.Batch
+}
+
+// pause is how long the ring can be left alone.
+func (r *reader) pause() time.Duration {
+	switch {
+	case r.filled > 1.0/4:
+		return 0
+	case r.filled > 1.0/32:
+		return probes.UntilNext(fastPoll)
+	}
+	return probes.UntilNext(slowPoll)
 }
 
 // drain passes on what the ring held when it was called.
@@ -72,7 +83,7 @@ func (r *reader) drain() error {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	started, waiting, finished := probes.Now(), r.ring.AvailableBytes(), len(r.released)
-	r.backlog = waiting > r.ring.BufferSize()/4
+	r.filled = float64(waiting) / float64(r.ring.BufferSize())
 	r.ring.SetDeadline(time.Unix(0, 1))
 	for waiting > 0 {
 		err := r.ring.ReadInto(&r.record)

@@ -6,7 +6,6 @@ import (
 	"runtime"
 	"slices"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -16,15 +15,16 @@ import (
 )
 
 const (
-	// A window of all calls aims to see beats calls of the clock function, within these lengths.
-	beats                = 16
-	minWindow, maxWindow = 600 * time.Microsecond, 3 * time.Millisecond
+	// windowLength is that of a window of all calls, and twice that while no function in it is regular.
+	windowLength = 1500 * time.Microsecond
+	// leadIn lets a rank that the tracer displaced get back to work before anything counts.
+	leadIn = 150 * time.Microsecond
 	// A count of the clock aims to cost the job countCost, within these lengths.
 	countCost          = float64(300 * time.Microsecond)
 	minCount, maxCount = 500 * time.Microsecond, 8 * time.Millisecond
 	// The pace of a job changes faster than its mix of calls, and costs less to see.
 	countsPerWindow = 4
-	minPause        = int64(pollPeriod)
+	minPause        = int64(20 * time.Millisecond)
 )
 
 // An opening is one time that sampled functions were probed.
@@ -60,7 +60,7 @@ func (g *governor) sample() *opening {
 }
 
 func hasClock(p *process) bool {
-	_, _, _, ok := p.sampler.estimator.Clock()
+	_, _, ok := p.sampler.estimator.Clock()
 	return ok
 }
 
@@ -70,15 +70,11 @@ func (g *governor) hasTurn(p *process) bool {
 }
 
 func (g *governor) seeAll(processes []*process) *opening {
-	length := minWindow
-	for _, p := range processes {
-		if _, probed, _, ok := p.sampler.estimator.Clock(); ok {
-			length = max(length, time.Duration(beats/probed))
-		} else {
-			length = max(length, maxWindow/2)
-		}
+	length := windowLength
+	if !slices.ContainsFunc(processes, hasClock) {
+		length *= 2
 	}
-	o := g.open(processes, min(length, maxWindow), 0, func(p *process, placed *placement) bool { return p.sampler.isSampled(placed) })
+	o := g.open(processes, length, 0, func(p *process, placed *placement) bool { return p.sampler.isSampled(placed) })
 	for _, p := range processes {
 		p.sampler.window = budget.NewWindow(o.Span)
 		for _, function := range p.sampler.sampled {
@@ -93,7 +89,7 @@ func (g *governor) seeAll(processes []*process) *opening {
 func (g *governor) countClocks(processes []*process) *opening {
 	length, clocks := maxCount, map[*process]*placement{}
 	for _, p := range processes {
-		clock, _, unprobed, _ := p.sampler.estimator.Clock()
+		clock, unprobed, _ := p.sampler.estimator.Clock()
 		clocks[p] = p.sampler.meters[clock].placed
 		length = min(length, time.Duration(countCost/(g.fees.ofTick(clocks[p])*unprobed)))
 	}
@@ -116,9 +112,11 @@ func (g *governor) open(processes []*process, length time.Duration, flags uint8,
 			o.toggling += g.fees.removal * float64(len(wanted))
 		}
 	}
-	o.Start = probes.Now()
+	// Removing a probe is the same work as placing it, though done in the background.
+	o.toggling += 2*float64(probes.Now()-began) + float64(leadIn)
+	o.Start = probes.Now() + int64(leadIn)
 	g.setEdge(bpf.CallsEdgeEDGE_WINDOW, o.Start)
-	sleepExactly(length)
+	sleepUntil(o.Start + int64(length))
 	o.End = probes.Now()
 	g.setEdge(bpf.CallsEdgeEDGE_WINDOW, math.MaxInt64)
 	for _, p := range processes {
@@ -126,19 +124,18 @@ func (g *governor) open(processes []*process, length time.Duration, flags uint8,
 			library.windowed.clear()
 		}
 	}
-	// Removing a probe is the same work as placing it, though done in the background.
-	o.toggling += 2 * float64(o.Start-began)
 	return o
 }
 
-// sleepExactly does without Go's timers and the slack that the tracer's threads have. A signal only shortens it.
-func sleepExactly(length time.Duration) {
+// sleepUntil does without Go's timers and the slack that the tracer's threads have.
+func sleepUntil(deadline int64) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	slack, _ := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0)
-	// A raw call keeps the runtime from waking other threads, which would take a core from the job.
-	_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(new(unix.NsecToTimespec(int64(length))))), 0, 0)
+	for probes.Now() < deadline { // Only a signal ends it early.
+		_ = unix.ClockNanosleep(unix.CLOCK_MONOTONIC, unix.TIMER_ABSTIME, new(unix.NsecToTimespec(deadline)), nil)
+	}
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0)
 }
 
@@ -180,10 +177,10 @@ func (g *governor) plan(pause int64) {
 	g.owed += pause
 	share := g.owed / int64(max(g.countsLeft, 0)+1)
 	if g.countsLeft == countsPerWindow {
-		share = min(share, minPause) // The first count should find the job doing what the window saw.
+		share = min(share, minPause/2) // The first count should find the job doing what the window saw.
 	}
 	g.owed -= share
-	g.nextWindow = probes.Now() + int64(float64(share)*(0.7+0.6*rand.Float64())) - int64(pollPeriod)/2
+	g.nextWindow = probes.Now() + int64(float64(share)*(0.7+0.6*rand.Float64()))
 }
 
 func (g *governor) review(p *process, window *budget.Window) {
