@@ -194,11 +194,10 @@ static __always_inline void in_new_child(void) {
 }
 
 // This runs after every system call on the node, so most of them leave on the result alone.
-SEC("raw_tp/sys_exit")
+SEC("tp_btf/sys_exit")
 int BPF_PROG(on_syscall_exit, struct pt_regs *registers, long result) {
   if (result < 0 || result & 0xfff) return 0;
-  __u64 number;
-  if (bpf_probe_read_kernel(&number, sizeof(number), &registers->orig_ax)) return 0;
+  __u64 number = registers->orig_ax;
   if (number == SYS_MMAP)
     after_mmap(registers, result);
   else if (!result && (number == SYS_CLONE || number == SYS_FORK || number == SYS_CLONE3))

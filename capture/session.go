@@ -76,7 +76,10 @@ func Open(options Options) (_ *Session, err error) {
 			s.follower.Close()
 			return nil, err
 		}
-		s.follower.Watch(s.tracer)
+		if err := s.follower.Watch(s.tracer); err != nil {
+			s.Close()
+			return nil, err
+		}
 		s.sources["calls"] = s.tracer
 	}
 	s.openOptional("net", func() (probes.Source, error) { return net.Open(s.follower.Shared(), options.Notify) })

@@ -97,7 +97,7 @@ func Open(notify probes.Notify) (_ *Follower, err error) {
 	}
 	for name, program := range map[string]*ebpf.Program{
 		"sched_process_fork": f.objects.OnFork, "sched_process_exec": f.objects.OnExec,
-		"sched_process_exit": f.objects.OnExit, "sys_exit": f.objects.OnSyscallExit,
+		"sched_process_exit": f.objects.OnExit,
 	} {
 		attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: name, Program: program})
 		if err != nil {
@@ -112,7 +112,15 @@ func Open(notify probes.Notify) (_ *Follower, err error) {
 func (f *Follower) Shared() bpf.Shared { return f.shared }
 
 // Watch sets the watcher. Call it before any process is followed.
-func (f *Follower) Watch(watcher Watcher) { f.watcher = watcher }
+func (f *Follower) Watch(watcher Watcher) error {
+	// Only new code needs this tracepoint, which costs every system call on the node a little.
+	attached, err := link.AttachTracing(link.TracingOptions{Program: f.objects.OnSyscallExit})
+	if err != nil {
+		return fmt.Errorf("attach to tracepoint sys_exit: %w", err)
+	}
+	f.watcher, f.links = watcher, append(f.links, attached)
+	return nil
+}
 
 // Finished is closed once every followed process has exited.
 func (f *Follower) Finished() <-chan struct{} { return f.finished }
