@@ -57,6 +57,9 @@ func (j *job) traceDir() string { return filepath.Join(j.dir, "trace") }
 
 // launch returns the command line that starts each rank through the wrapper, on a CPU of its own.
 func (j *job) launch(wrapper ...string) []string {
+	if j.ranks == 0 { // It is no MPI job.
+		return slices.Concat(wrapper, j.command)
+	}
 	args := []string{
 		"/usr/bin/mpiexec.openmpi", "--allow-run-as-root", "--use-hwthread-cpus", "--bind-to", "none",
 		"--mca", "pml", "ob1", "--mca", "btl", "self,vader",

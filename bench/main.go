@@ -26,6 +26,7 @@ func (s section) String() string { return s.name }
 var (
 	sections = choice("sections", []section{
 		{"call", callSection},
+		{"cuda", cudaSection},
 		{"overhead", overheadSection},
 		{"sampling", samplingSection},
 		{"findings", findingsSection},

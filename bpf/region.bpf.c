@@ -53,7 +53,19 @@ static __always_inline void read_wide_name(struct region_mark *mark, __u64 text)
     if (!(*(__s32 *)&mark->name[at] = read_int(text + at, 0))) break;
 }
 
+// NVTX sets itself up in its first call, which then starts over: the same push comes again before it has
+// returned.
+static __always_inline bool repeats_push(struct call *call, const struct function *function) {
+  __u64 *frame = &call->saved[0], *digest = &call->saved[1];
+  if (function->shape == REGION_POP || function->shape == REGION_LEVEL) return *frame = 0;
+  if (*frame >= call->frame && *digest == (read_word(*frame) ^ call->args[0])) return true;
+  *frame = call->frame;
+  *digest = call->head.return_address ^ call->args[0];
+  return false;
+}
+
 static __always_inline void decode_exit(struct call *call, const struct function *function) {
+  if (repeats_push(call, function)) return;
   struct region_mark *mark = BEGIN_RECORD(call, struct region_mark);
   __u64 text = call->args[0];
   __s32 encoding = function->shape == REGION_PUSH        ? NVTX_ASCII

@@ -19,7 +19,7 @@ need_test() {
   nvidia cuda13 13.2
   conda_bare nccl2.14 nccl=2.14.3.1=h1a5f58c_0
   conda_bare nccl2.22 nccl=2.22
-  conda_bare nccl2.32 nccl=2.32
+  conda_bare nccl2.32 nccl=2.32 libstdcxx libgcc
 }
 
 need_lint() {

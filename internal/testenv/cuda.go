@@ -78,10 +78,13 @@ func (c CUDA) StandInRuntime(t testing.TB, driver string) string {
 	t.Helper()
 	var more []string
 	if driver != "" {
-		more = []string{filepath.Join(cudaSources(), "runtime.c"), driver}
+		more = []string{StandInRuntimeSource(), driver}
 	}
 	return c.standIn(t, c.File(t, "lib/libcudart.so"), "cuda", more...)
 }
+
+// StandInRuntimeSource is the part of the stand-in libcudart that calls the driver, for a program to hold itself.
+func StandInRuntimeSource() string { return filepath.Join(cudaSources(), "runtime.c") }
 
 // StandInNCCL builds a libnccl on the newest header that claims the given version, such as 23203.
 func (c CUDA) StandInNCCL(t testing.TB, driver string, version int) string {

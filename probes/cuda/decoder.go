@@ -47,7 +47,13 @@ type call struct {
 func (c *call) argument(name string) uint64 { return c.Value(c.record, name) }
 
 // Bind implements [calls.Decoder].
-func (*decoder) Bind(*calls.Library, uint64) error { return nil }
+func (d *decoder) Bind(*calls.Library, uint64) error {
+	if d.mappings.read == 0 {
+		d.mappings.refresh(d.process.PID())
+		d.mappings.next = 0
+	}
+	return nil
+}
 
 // Interrupted implements [calls.Decoder]. OutageOf has said it sooner.
 func (*decoder) Interrupted(*calls.Row, int64) {}

@@ -3,10 +3,6 @@ package cuda
 import (
 	"slices"
 	"sort"
-	"strings"
-	"time"
-
-	"github.com/prometheus/procfs"
 
 	"github.com/dmbpf/dmbpf/probes/gpucall"
 	"github.com/dmbpf/dmbpf/trace"
@@ -72,11 +68,7 @@ func (s spans) at(address uint64) (span, bool) {
 	return span{}, false
 }
 
-const (
-	maxAllocations = 1 << 16
-	// refreshPeriod is how long what /proc said is relied on. Reading it holds up the job's own calls to mmap.
-	refreshPeriod = int64(250 * time.Millisecond)
-)
+const maxAllocations = 1 << 16
 
 type memory struct {
 	allocations spans
@@ -85,10 +77,8 @@ type memory struct {
 	// fromBirth is true while allocations has taken in every one since the process began.
 	fromBirth bool
 	// began is the time of the first call.
-	began int64
-	// mappings is what /proc said at mapped.
-	mappings spans
-	mapped   int64
+	began    int64
+	mappings mappings
 }
 
 func (d *decoder) allocate(c *call) {
@@ -139,10 +129,7 @@ func (d *decoder) locate(address uint64, stated place, now int64) location {
 	case stated == onHost && complete && !allocated:
 		s.location = location{place: pageable, device: trace.Unknown}
 	default:
-		if now-d.mapped > refreshPeriod {
-			d.mappings, d.mapped = readMappings(d.process.PID()), now
-		}
-		mapping, mapped := d.mappings.at(address)
+		mapping, mapped := d.mappings.at(d.process.PID(), address, now)
 		if s.location = nowhere; mapped {
 			s.location = mapping.location
 		} else if complete && !allocated { // It has been freed since, and CUDA did not allocate it.
@@ -153,34 +140,4 @@ func (d *decoder) locate(address uint64, stated place, now int64) location {
 		return location{place: onHost, device: trace.Unknown}
 	}
 	return s.location
-}
-
-// readMappings infers from a process's mappings what was allocated before tracing began.
-// Host memory that was registered then looks pageable.
-func readMappings(pid int) (mappings spans) {
-	proc, err := procfs.NewProc(pid)
-	if err != nil {
-		return nil
-	}
-	all, _ := proc.ProcMaps()
-	for i, m := range all {
-		s := span{start: uint64(m.StartAddr), end: uint64(m.EndAddr), location: location{pageable, trace.Unknown, true}}
-		switch {
-		case strings.HasPrefix(m.Pathname, "/dev/nvidia-uvm"):
-			s.place = managed
-		case m.Perms.Shared && (strings.HasPrefix(m.Pathname, "/dev/zero") || m.Pathname == "/dev/nvidiactl"):
-			s.place = pinned
-		case !m.Perms.Read && m.Inode == 0 && (i == 0 || !isArena(all[i-1], m)):
-			s.place = onDevice
-		}
-		mappings = append(mappings, s)
-	}
-	return mappings
-}
-
-// isArena recognises a heap of glibc with the reserve that it may soon grow into.
-func isArena(used, reserve *procfs.ProcMap) bool {
-	const size = 64 << 20
-	return used.Perms.Write && used.Inode == 0 && used.EndAddr == reserve.StartAddr &&
-		reserve.EndAddr%size == 0 && reserve.EndAddr-reserve.StartAddr < size
 }

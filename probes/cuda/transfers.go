@@ -212,12 +212,13 @@ func (d *decoder) describe(c *call, r request) trace.Event {
 		}
 		return current
 	}
-	if e.Device = device(gpu); e.Role == trace.DeviceToDevice {
-		e.PeerDevice = device(src)
-		// A peer copy says that there are several GPUs.
-		if r.dst.context != r.src.context {
-			e.Device, e.PeerDevice = dst.device, src.device
-		}
+	switch {
+	case e.Role != trace.DeviceToDevice:
+		e.Device = device(gpu)
+	case r.dst.context != r.src.context: // Then they cannot both be the current one.
+		e.Device, e.PeerDevice = dst.device, src.device
+	default:
+		e.Device, e.PeerDevice = device(dst), device(src)
 	}
 	return e
 }
