@@ -54,19 +54,27 @@ type delays struct{ count, total int64 }
 // settle charges the waits that nothing can change any more.
 func (d *Detector) settle(now int64) {
 	d.due = now - now%settleEvery + settleEvery
-	slices.SortStableFunc(d.pending, byEnd)
-	n := 0
+	until := now - hindsight
 	if len(d.pending) >= maxPending {
-		n = len(d.pending) / 2
+		until = max(until, d.pending[maxPending/2].end+1)
 	}
-	for n < len(d.pending) && d.pending[n].end < now-hindsight {
-		n++
-	}
-	d.charge(&d.ledger, d.pending[:n])
-	d.pending = slices.Delete(d.pending, 0, n)
+	d.settled = d.settled[:0]
+	d.pending = slices.DeleteFunc(d.pending, func(w *wait) bool {
+		if w.end < until {
+			d.settled = append(d.settled, w)
+		}
+		return w.end < until
+	})
+	slices.SortFunc(d.settled, byEnd)
+	d.charge(&d.ledger, d.settled)
 }
 
-func byEnd(a, b *wait) int { return cmp.Compare(a.end, b.end) }
+func byEnd(a, b *wait) int {
+	if a.end != b.end {
+		return cmp.Compare(a.end, b.end)
+	}
+	return a.waiter.index - b.waiter.index
+}
 
 // currentLedger is a copy of the ledger with the pending waits charged too.
 func (d *Detector) currentLedger() *ledger {
@@ -81,7 +89,7 @@ func (d *Detector) currentLedger() *ledger {
 			l.accounts[i] = &own
 		}
 	}
-	d.charge(l, slices.SortedStableFunc(slices.Values(d.pending), byEnd))
+	d.charge(l, slices.SortedFunc(slices.Values(d.pending), byEnd))
 	return l
 }
 

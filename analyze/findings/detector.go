@@ -15,11 +15,11 @@ type Detector struct {
 	roster
 	matches matches
 	// pending holds the waits that a gap or loss may yet call into doubt, or an earlier wait explain.
-	pending []*wait
-	ledger  ledger
-	meters  map[trace.MeterID]meter
-	gpus    map[string]*gpu
-	losses  intervals
+	pending, settled []*wait
+	ledger           ledger
+	meters           map[trace.MeterID]meter
+	gpus             map[string]*gpu
+	losses           intervals
 	// now is how far the history has come, and due when waits are next settled.
 	now, due int64
 }

@@ -91,7 +91,7 @@ func (g *waitGraph) explain(f *Finding, waiters, most []*node) (culprits []*node
 		return cycle
 	}
 	odd := slices.DeleteFunc(slices.Clone(waiters), func(n *node) bool { return slices.Contains(most, n) })
-	if len(odd) == 0 || !g.gathers(most[0]) {
+	if len(odd) == 0 || !g.gathers(most[0]) && most[0].behind == nil {
 		f.Text = fmt.Sprintf("deadlock: %s wait for each other, in %s", names(processesOf(waiters)...), f.Op)
 		f.Advice = "Check that each receive has a send with the same peer, tag and communicator."
 		return nil

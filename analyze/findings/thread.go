@@ -92,8 +92,14 @@ func (s *stretch) workUntil(time int64) work {
 }
 
 func (t *thread) workUntil(time int64) work {
-	i := sort.Search(len(t.stretches), func(i int) bool { return t.stretches[i].end >= time })
-	if i == len(t.stretches) {
+	// The time is nearly always recent, so the search widens from the end.
+	n, width := len(t.stretches), 1
+	for width < n && t.stretches[n-width].end >= time {
+		width *= 4
+	}
+	first := max(n-width, 0)
+	i := first + sort.Search(n-first, func(i int) bool { return t.stretches[first+i].end >= time })
+	if i == n {
 		return t.work
 	}
 	return t.stretches[i].workUntil(time)

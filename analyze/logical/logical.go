@@ -86,11 +86,14 @@ type graph struct {
 	previous, send map[*Operation]*Operation
 }
 
+type thread struct {
+	process trace.ProcessID
+	id      int32
+}
+
+func threadOf(o *Operation) thread { return thread{o.Process, o.Thread} }
+
 func link(operations []Operation) *graph {
-	type thread struct {
-		process trace.ProcessID
-		id      int32
-	}
 	// A call's send comes before its receive.
 	slices.SortStableFunc(operations, func(a, b Operation) int { return cmp.Or(cmp.Compare(a.End, b.End), cmp.Compare(a.Role, b.Role)) })
 	g := &graph{previous: map[*Operation]*Operation{}, send: map[*Operation]*Operation{}}
@@ -109,7 +112,7 @@ func link(operations []Operation) *graph {
 			sends[o.Match] = o
 		}
 		v.members, vertexOf[o] = append(v.members, o), v
-		g.previous[o], last[thread{o.Process, o.Thread}] = last[thread{o.Process, o.Thread}], o
+		g.previous[o], last[threadOf(o)] = last[threadOf(o)], o
 	}
 	for i := range operations {
 		o := &operations[i]
@@ -173,6 +176,16 @@ func (g *graph) measure() {
 			o.Lateness, o.WorkLateness = o.End-steps[o.Step].exit, g.entry(o)-steps[o.Step].entry
 		}
 	}
+	// A call that completes several receives returns only after the latest of their sends.
+	type call struct {
+		thread
+		end int64
+	}
+	latestSend := map[call]int64{}
+	for receive, send := range g.send {
+		c := call{threadOf(receive), receive.End}
+		latestSend[c] = max(latestSend[c], lateness(send))
+	}
 	for _, v := range g.vertices {
 		var latestWork int64
 		for _, o := range v.members {
@@ -180,7 +193,7 @@ func (g *graph) measure() {
 		}
 		for _, o := range v.members {
 			o.WorkDifferential = max(o.WorkLateness-lateness(g.previous[o]), 0)
-			o.Differential = max(o.Lateness-max(latestWork, lateness(g.send[o])), 0)
+			o.Differential = max(o.Lateness-max(latestWork, latestSend[call{threadOf(o), o.End}]), 0)
 		}
 	}
 }
