@@ -1,6 +1,7 @@
 //go:build ignore
 
 // Follows the traced processes: their children, the programs that they run, the code that they map.
+#include "follow_node.h"
 #include "inflight.h"
 
 #define SIGCONT 18
@@ -19,6 +20,8 @@ enum change_kind {
   CHANGE_EXEC,
   CHANGE_MAP,
   CHANGE_EXIT,
+  // It is in another cgroup, where it may be new to the tracer.
+  CHANGE_MOVE,
 };
 
 struct file_key {
@@ -35,14 +38,18 @@ struct change {
   __u64 address;
   struct file_key file;
   __u32 thread;
+  // The user who may watch it after an exec.
+  __u32 owner;
   enum change_kind kind;
   // Whether the process was stopped, to be continued once its probes are in place.
   bool held;
+  // Whether the other programs pass it over until the tracer knows its new owner.
+  bool veiled;
   __u8 name[16];
 };
 EXPORT_TYPE(struct, change);
 
-// The children of this process are traced though it is not.
+// The children of this process are traced though it is not. A whole node has launches instead.
 volatile __u32 launcher_pid = 0;
 // Counts the changes that did not fit in the ring or the maps.
 volatile __u64 lost_changes = 0;
@@ -78,6 +85,27 @@ struct {
   __type(value, __u8);
 } held SEC(".maps");
 
+// Maps each launcher that asked the node's tracer for it, and each of its descendants, to that launcher.
+// The descendants may be stopped for as long as the launcher is listed.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 65536);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, __u32);
+  __type(value, __u64);
+} launches SEC(".maps");
+
+static __always_inline __u64 identity_of(struct task_struct *task) {
+  return BPF_CORE_READ(task, group_leader, start_boottime) / NS_PER_TICK << PID_BITS | pid_of(task);
+}
+
+// This is current_process(), except that it also sees a veiled one, whose entry is 0.
+static __always_inline __u64 followed_process(void) {
+  __u32 pid = current_pid();
+  __u64 *process = bpf_map_lookup_elem(&traced, &pid);
+  return process ? *process ?: identity_of(current_task()) : 0;
+}
+
 static __always_inline struct change *begin_change(enum change_kind kind, __u64 process) {
   struct change *change = bpf_ringbuf_reserve(&changes, sizeof(*change), 0);
   if (!change) {
@@ -110,10 +138,19 @@ static __always_inline bool stop_would_show(struct task_struct *task) {
          process_group(BPF_CORE_READ(task, real_parent)) != group;
 }
 
+static __always_inline bool is_launched(__u32 pid) {
+  __u64 *launcher = bpf_map_lookup_elem(&launches, &pid);
+  if (!launcher) return false;
+  __u32 its_pid = *launcher & ((1 << PID_BITS) - 1);
+  __u64 *listed = bpf_map_lookup_elem(&launches, &its_pid);
+  return its_pid != pid && listed && *listed == *launcher;
+}
+
 // Stops the current process before it runs another instruction, where that is allowed.
 static __always_inline bool hold(void) {
   __u32 allowed = 0, pid = current_pid();
   __u8 present = 1;
+  if (node_tracer && !is_launched(pid)) return false;
   if (!bpf_map_lookup_elem(&held, &allowed) || stop_would_show(current_task())) return false;
   return !bpf_map_update_elem(&held, &pid, &present, BPF_ANY) && !bpf_send_signal_thread(SIGSTOP);
 }
@@ -127,13 +164,30 @@ static __always_inline struct file_key key_of(struct file *file) {
   };
 }
 
+static __always_inline void report(enum change_kind kind, __u64 process) {
+  struct change *change = begin_change(kind, process);
+  if (change) bpf_ringbuf_submit(change, 0);
+}
+
+static __always_inline void let_go(__u32 pid, __u64 process) {
+  // Several threads may come here; the one that deletes the entry reports it.
+  if (bpf_map_delete_elem(&traced, &pid)) return;
+  bpf_map_delete_elem(&probed, &pid);
+  bpf_map_delete_elem(&held, &pid);
+  bpf_map_delete_elem(&launches, &pid);
+  report(CHANGE_EXIT, process);
+}
+
 SEC("raw_tp/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *child) {
-  __u64 parent = current_process();
-  if (!parent && (!launcher_pid || current_pid() != launcher_pid)) return 0;
   if (BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid)) return 0;
+  __u64 parent = followed_process();
+  __u32 parent_pid = current_pid();
+  if (node_tracer ? !in_scope(child) : !parent && (!launcher_pid || parent_pid != launcher_pid)) return 0;
   __u32 pid = thread_id_of(child);
-  __u64 process = BPF_CORE_READ(child, start_boottime) / NS_PER_TICK << PID_BITS | pid;
+  if (!pid) return 0;
+  __u64 process = identity_of(child), *launcher = bpf_map_lookup_elem(&launches, &parent_pid);
+  if (launcher) bpf_map_update_elem(&launches, &pid, launcher, BPF_ANY);
   if (bpf_map_update_elem(&traced, &pid, &process, BPF_ANY)) {
     __sync_fetch_and_add(&lost_changes, 1);
     return 0;
@@ -142,19 +196,43 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *child
   if (!change) return 0;
   change->parent = parent;
   bpf_ringbuf_submit(change, 0);
+  if (node_tracer && cgroups_of(child) != cgroups_of(parent_task)) report(CHANGE_MOVE, process);
+  return 0;
+}
+
+SEC("raw_tp/cgroup_attach_task")
+int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struct *moved) {
+  struct task_struct *task = BPF_CORE_READ(moved, group_leader);
+  __u32 pid = thread_id_of(task);
+  __u64 process = identity_of(task);
+  if (!pid || !node_tracer) return 0;
+  if (!in_scope(task)) {
+    let_go(pid, process);
+    return 0;
+  }
+  bpf_map_update_elem(&traced, &pid, &process, BPF_NOEXIST);
+  report(CHANGE_MOVE, process);
   return 0;
 }
 
 SEC("raw_tp/sched_process_exec")
-int on_exec(void *context) {
-  __u64 process = current_process(), thread = bpf_get_current_pid_tgid();
+int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm *program) {
+  __u64 process = followed_process(), thread = bpf_get_current_pid_tgid();
   if (!process) return 0;
   bpf_map_delete_elem(&threads, &thread);
-  struct task_struct *task = current_task();
+  __u32 owner = owner_after_exec(task, program), pid = current_pid();
+  bool veiled = node_tracer && owner != (__u32)bpf_get_current_uid_gid();
+  if (veiled) {
+    __u64 nobody = 0;
+    bpf_map_update_elem(&traced, &pid, &nobody, BPF_EXIST);
+    bpf_map_delete_elem(&launches, &pid);
+  }
   struct file_key file = key_of(BPF_CORE_READ(task, mm, exe_file));
   struct change *change = begin_change(CHANGE_EXEC, process);
   if (!change) return 0;
   change->file = file;
+  change->owner = owner;
+  change->veiled = veiled;
   change->held = !bpf_map_lookup_elem(&plain_files, &file) && hold();
   bpf_ringbuf_submit(change, 0);
   return 0;
@@ -164,7 +242,7 @@ static __always_inline void after_mmap(struct pt_regs *registers, __u64 address)
   struct pt_regs call;
   if (bpf_probe_read_kernel(&call, sizeof(call), registers)) return;
   if (!(call.dx & PROT_EXEC) || call.r10 & MAP_ANONYMOUS) return;
-  __u64 process = current_process();
+  __u64 process = followed_process();
   if (!process) return;
   struct task_struct *task = current_task();
   struct file *mapped, **files = BPF_CORE_READ(task, files, fdt, fd);
@@ -185,7 +263,7 @@ static __always_inline void in_new_child(void) {
   if (BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid)) return;
   if (BPF_CORE_READ(task, mm) == BPF_CORE_READ(parent, mm)) return;
   __u32 parent_pid = pid_of(parent);
-  __u64 process = current_process();
+  __u64 process = followed_process();
   if (!process || !bpf_map_lookup_elem(&probed, &parent_pid)) return;
   struct change *change = begin_change(CHANGE_START, process);
   if (!change) return;
@@ -207,16 +285,10 @@ int BPF_PROG(on_syscall_exit, struct pt_regs *registers, long result) {
 
 SEC("raw_tp/sched_process_exit")
 int on_exit(void *context) {
-  __u64 process = current_process(), thread = bpf_get_current_pid_tgid();
-  if (!process) return 0;
-  bpf_map_delete_elem(&threads, &thread);
-  __u32 pid = current_pid();
-  // Several threads may see that none is left; the one that deletes the entry reports it.
-  if (BPF_CORE_READ(current_task(), signal, live.counter) || bpf_map_delete_elem(&traced, &pid)) return 0;
-  bpf_map_delete_elem(&probed, &pid);
-  bpf_map_delete_elem(&held, &pid);
-  struct change *change = begin_change(CHANGE_EXIT, process);
-  if (change) bpf_ringbuf_submit(change, 0);
+  __u64 process = followed_process(), thread = bpf_get_current_pid_tgid();
+  // A process that has left the traced cgroup may still have an entry here.
+  if (process || node_tracer) bpf_map_delete_elem(&threads, &thread);
+  if (process && !BPF_CORE_READ(current_task(), signal, live.counter)) let_go(current_pid(), process);
   return 0;
 }
 

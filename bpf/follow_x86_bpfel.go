@@ -21,10 +21,12 @@ type FollowChange struct {
 	Address uint64
 	File    FollowFileKey
 	Thread  uint32
+	Owner   uint32
 	Kind    FollowChangeKind
 	Held    bool
+	Veiled  bool
 	Name    [16]uint8
-	_       [7]byte
+	_       [2]byte
 }
 
 type FollowChangeKind uint32
@@ -35,6 +37,7 @@ const (
 	FollowChangeKindCHANGE_EXEC  FollowChangeKind = 2
 	FollowChangeKindCHANGE_MAP   FollowChangeKind = 3
 	FollowChangeKindCHANGE_EXIT  FollowChangeKind = 4
+	FollowChangeKindCHANGE_MOVE  FollowChangeKind = 5
 )
 
 type FollowFileKey struct {
@@ -130,6 +133,7 @@ type FollowThread struct {
 const (
 	FollowMapChanges        = "changes"
 	FollowMapHeld           = "held"
+	FollowMapLaunches       = "launches"
 	FollowMapPlainFiles     = "plain_files"
 	FollowMapProbed         = "probed"
 	FollowMapThreads        = "threads"
@@ -137,12 +141,16 @@ const (
 	FollowProgOnExec        = "on_exec"
 	FollowProgOnExit        = "on_exit"
 	FollowProgOnFork        = "on_fork"
+	FollowProgOnMove        = "on_move"
 	FollowProgOnSyscallExit = "on_syscall_exit"
 	FollowProgOwnPidLevel   = "own_pid_level"
 	FollowVarExportChange   = "export_change"
 	FollowVarLauncherPid    = "launcher_pid"
 	FollowVarLostChanges    = "lost_changes"
+	FollowVarNodeTracer     = "node_tracer"
 	FollowVarPidLevel       = "pid_level"
+	FollowVarScopeHierarchy = "scope_hierarchy"
+	FollowVarScopeInode     = "scope_inode"
 )
 
 // LoadFollow returns the embedded CollectionSpec for Follow.
@@ -190,6 +198,7 @@ type FollowProgramSpecs struct {
 	OnExec        *ebpf.ProgramSpec `ebpf:"on_exec"`
 	OnExit        *ebpf.ProgramSpec `ebpf:"on_exit"`
 	OnFork        *ebpf.ProgramSpec `ebpf:"on_fork"`
+	OnMove        *ebpf.ProgramSpec `ebpf:"on_move"`
 	OnSyscallExit *ebpf.ProgramSpec `ebpf:"on_syscall_exit"`
 	OwnPidLevel   *ebpf.ProgramSpec `ebpf:"own_pid_level"`
 }
@@ -200,6 +209,7 @@ type FollowProgramSpecs struct {
 type FollowMapSpecs struct {
 	Changes    *ebpf.MapSpec `ebpf:"changes"`
 	Held       *ebpf.MapSpec `ebpf:"held"`
+	Launches   *ebpf.MapSpec `ebpf:"launches"`
 	PlainFiles *ebpf.MapSpec `ebpf:"plain_files"`
 	Probed     *ebpf.MapSpec `ebpf:"probed"`
 	Threads    *ebpf.MapSpec `ebpf:"threads"`
@@ -210,10 +220,13 @@ type FollowMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type FollowVariableSpecs struct {
-	ExportChange *ebpf.VariableSpec `ebpf:"export_change"`
-	LauncherPid  *ebpf.VariableSpec `ebpf:"launcher_pid"`
-	LostChanges  *ebpf.VariableSpec `ebpf:"lost_changes"`
-	PidLevel     *ebpf.VariableSpec `ebpf:"pid_level"`
+	ExportChange   *ebpf.VariableSpec `ebpf:"export_change"`
+	LauncherPid    *ebpf.VariableSpec `ebpf:"launcher_pid"`
+	LostChanges    *ebpf.VariableSpec `ebpf:"lost_changes"`
+	NodeTracer     *ebpf.VariableSpec `ebpf:"node_tracer"`
+	PidLevel       *ebpf.VariableSpec `ebpf:"pid_level"`
+	ScopeHierarchy *ebpf.VariableSpec `ebpf:"scope_hierarchy"`
+	ScopeInode     *ebpf.VariableSpec `ebpf:"scope_inode"`
 }
 
 // FollowObjects contains all objects after they have been loaded into the kernel.
@@ -238,6 +251,7 @@ func (o *FollowObjects) Close() error {
 type FollowMaps struct {
 	Changes    *ebpf.Map `ebpf:"changes"`
 	Held       *ebpf.Map `ebpf:"held"`
+	Launches   *ebpf.Map `ebpf:"launches"`
 	PlainFiles *ebpf.Map `ebpf:"plain_files"`
 	Probed     *ebpf.Map `ebpf:"probed"`
 	Threads    *ebpf.Map `ebpf:"threads"`
@@ -248,6 +262,7 @@ func (m *FollowMaps) Close() error {
 	return _FollowClose(
 		m.Changes,
 		m.Held,
+		m.Launches,
 		m.PlainFiles,
 		m.Probed,
 		m.Threads,
@@ -259,10 +274,13 @@ func (m *FollowMaps) Close() error {
 //
 // It can be passed to LoadFollowObjects or ebpf.CollectionSpec.LoadAndAssign.
 type FollowVariables struct {
-	ExportChange *ebpf.Variable `ebpf:"export_change"`
-	LauncherPid  *ebpf.Variable `ebpf:"launcher_pid"`
-	LostChanges  *ebpf.Variable `ebpf:"lost_changes"`
-	PidLevel     *ebpf.Variable `ebpf:"pid_level"`
+	ExportChange   *ebpf.Variable `ebpf:"export_change"`
+	LauncherPid    *ebpf.Variable `ebpf:"launcher_pid"`
+	LostChanges    *ebpf.Variable `ebpf:"lost_changes"`
+	NodeTracer     *ebpf.Variable `ebpf:"node_tracer"`
+	PidLevel       *ebpf.Variable `ebpf:"pid_level"`
+	ScopeHierarchy *ebpf.Variable `ebpf:"scope_hierarchy"`
+	ScopeInode     *ebpf.Variable `ebpf:"scope_inode"`
 }
 
 // FollowPrograms contains all programs after they have been loaded into the kernel.
@@ -272,6 +290,7 @@ type FollowPrograms struct {
 	OnExec        *ebpf.Program `ebpf:"on_exec"`
 	OnExit        *ebpf.Program `ebpf:"on_exit"`
 	OnFork        *ebpf.Program `ebpf:"on_fork"`
+	OnMove        *ebpf.Program `ebpf:"on_move"`
 	OnSyscallExit *ebpf.Program `ebpf:"on_syscall_exit"`
 	OwnPidLevel   *ebpf.Program `ebpf:"own_pid_level"`
 }
@@ -281,6 +300,7 @@ func (p *FollowPrograms) Close() error {
 		p.OnExec,
 		p.OnExit,
 		p.OnFork,
+		p.OnMove,
 		p.OnSyscallExit,
 		p.OwnPidLevel,
 	)

@@ -38,6 +38,10 @@ type Options struct {
 	// Regions names functions whose calls label the events inside them.
 	Regions []region.Spec
 	Notify  probes.Notify
+	// Sampled, if set, picks the processes that get hardware samples.
+	Sampled func(trace.ProcessID) bool
+	// Unmatched leaves the matching of messages to those who read the history.
+	Unmatched bool
 }
 
 func (o Options) wants(kind string) bool { return len(o.Only) == 0 || slices.Contains(o.Only, kind) }
@@ -83,9 +87,16 @@ func Open(options Options) (_ *Session, err error) {
 		s.sources["calls"] = s.tracer
 	}
 	s.openOptional("net", func() (probes.Source, error) { return net.Open(s.follower.Shared(), options.Notify) })
-	s.openOptional("hardware", func() (probes.Source, error) { return hardware.Open(s.follower.Processes, options.Notify) })
+	s.openOptional("hardware", func() (probes.Source, error) { return hardware.Open(s.sampledProcesses, options.Notify) })
 	return s, nil
 }
+
+func (s *Session) sampledProcesses() []trace.Process {
+	return slices.DeleteFunc(s.follower.Processes(), func(p trace.Process) bool { return s.options.Sampled != nil && !s.options.Sampled(p.ID) })
+}
+
+// Follower is for following a whole node.
+func (s *Session) Follower() *follow.Follower { return s.follower }
 
 // openOptional goes on without a source that this node does not offer.
 func (s *Session) openOptional(kind string, open func() (probes.Source, error)) {
@@ -136,6 +147,9 @@ func (s *Session) Run(ctx context.Context, out trace.Sink) error {
 	raisePriority()
 	defer s.regions.NoteUnfound(s.options.Notify)
 	correlator := correlate.New(out)
+	if s.options.Unmatched {
+		correlator = correlate.NewUnmatched(out)
+	}
 	inputs := map[string]trace.Sink{}
 	for name := range s.sources {
 		inputs[name] = correlator.Input(name)

@@ -31,7 +31,7 @@ var errClosed = errors.New("the correlator is closed")
 // It has no goroutine: out is called by one input at a time, and the others wait meanwhile.
 type Correlator struct {
 	mu      sync.Mutex
-	out     *Matcher
+	out     trace.Sink
 	untils  []int64 // of each input
 	passed  int64
 	latest  int64 // the last time that any input has named
@@ -43,9 +43,12 @@ type Correlator struct {
 }
 
 // New returns a correlator that hands the history to out.
-func New(out trace.Sink) *Correlator {
+func New(out trace.Sink) *Correlator { return NewUnmatched(NewMatcher(out)) }
+
+// NewUnmatched returns one that only merges, for a history that is split up before it is matched.
+func NewUnmatched(out trace.Sink) *Correlator {
 	return &Correlator{
-		out: NewMatcher(out),
+		out: out,
 		events: lanes[trace.Event]{
 			end: func(e *trace.Event) int64 { return e.End }, markLate: func(e *trace.Event) { e.Flags |= trace.Late },
 		},
@@ -136,8 +139,8 @@ func (c *Correlator) Close() error {
 	if err == nil {
 		err = c.pass(trace.Batch{}, max(c.latest, c.passed, c.timeLeaving(0)))
 	}
-	if err == nil {
-		err = c.out.Close()
+	if matcher, ok := c.out.(*Matcher); ok && err == nil {
+		err = matcher.Close()
 	}
 	return err
 }

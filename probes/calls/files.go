@@ -30,6 +30,8 @@ type file struct {
 	elf   *elffile.File
 	plans []*plan
 	users int
+	// idle is true if it has had no user since the last [Tracer.CloseIdleFiles].
+	idle  bool
 	sites map[uint64]siteID
 }
 

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -23,6 +24,7 @@ type process struct {
 	sites  map[uint64]siteID
 	// labeller is nil where it has no regions.
 	labeller Labeller
+	budget   float64
 	// sampler is nil where there is no budget, or nothing to probe.
 	sampler *sampler
 	// ended is when it was released, or 0.
@@ -72,7 +74,7 @@ func (t *Tracer) Scan(id trace.ProcessID, arrival follow.Arrival) []follow.Mappi
 	p := t.processes[id]
 	if p == nil {
 		p = &process{id: id, layers: make([]layer, len(t.apis)), sites: map[uint64]siteID{}}
-		t.processes[id] = p
+		t.processes[id], p.budget = p, *cmp.Or(arrival.Budget, &t.budget)
 	}
 	t.remap(p, code)
 	var judged []follow.Mapping
@@ -85,7 +87,9 @@ func (t *Tracer) Scan(id trace.ProcessID, arrival follow.Arrival) []follow.Mappi
 			m.bound = true
 			t.probeFile(p, *m, arrival)
 		}
-		judged = append(judged, follow.Mapping{Start: m.start, End: m.end, Probed: len(m.file.plans) > 0})
+		judged = append(judged, follow.Mapping{
+			Start: m.start, End: m.end, Device: m.file.key.device, Inode: m.file.key.inode, Size: m.file.key.size, Probed: len(m.file.plans) > 0,
+		})
 	}
 	return judged
 }
@@ -101,7 +105,7 @@ func (t *Tracer) remap(p *process, code []codeMapping) {
 			m.bias, _ = m.file.elf.Bias(m.start, uint64(c.Offset))
 		}
 		if m.file != nil {
-			m.file.users++
+			m.file.users, m.file.idle = m.file.users+1, false
 		}
 		current = append(current, m)
 	}
@@ -127,18 +131,7 @@ func (p *process) mappingAt(address uint64) (mapping, bool) {
 }
 
 func (t *Tracer) fileOf(p *process, c codeMapping) *file {
-	t.mutex.Unlock()
-	key, err := patiently(c.identify, func(fileKey) {})
-	t.mutex.Lock()
-	f := t.files[key]
-	if f == nil && err == nil {
-		t.mutex.Unlock()
-		f, err = patiently(func() (*file, error) { return c.read(t.apis, ReturnProbesAreSafe) }, (*file).close)
-		t.mutex.Lock()
-		if err == nil {
-			t.addFile(f)
-		}
-	}
+	f, err := t.findOrRead(c)
 	if err != nil && !gone(err) && !errors.Is(err, errNotRegular) {
 		t.notify("cannot read %s of pid %d, so no call into it is traced: %v", c.name(), p.id.PID(), err)
 	}
@@ -230,9 +223,9 @@ func (t *Tracer) probePlan(p *process, m mapping, plan *plan) error {
 	library.windowed = library.steady
 	m.file.users++
 	p.probed = append(p.probed, library)
-	if t.budget > 0 {
+	if p.budget > 0 {
 		if p.sampler == nil {
-			p.sampler = newSampler(p.id, t.budget, probes.Now())
+			p.sampler = newSampler(p.id, p.budget, probes.Now())
 		}
 		p.sampler.addLibrary(library)
 	}

@@ -33,6 +33,7 @@ type Tracer struct {
 	numbers   map[*Row]uint16
 	ops       map[[2]string]trace.OpID
 	files     map[fileKey]*file
+	turns     map[uint64]*turn
 	processes map[trace.ProcessID]*process
 	// released holds the processes whose last records may still be in the ring.
 	released []*process
@@ -56,7 +57,7 @@ type function struct {
 func Open(apis []API, budget float64, shared bpf.Shared, registry Registry, notify probes.Notify) (*Tracer, error) {
 	t := &Tracer{
 		apis: apis, budget: budget, notify: notify, programs: make([]*ebpf.Program, len(apis)),
-		numbers: map[*Row]uint16{}, ops: map[[2]string]trace.OpID{}, files: map[fileKey]*file{},
+		numbers: map[*Row]uint16{}, ops: map[[2]string]trace.OpID{}, files: map[fileKey]*file{}, turns: map[uint64]*turn{},
 		processes: map[trace.ProcessID]*process{}, sites: map[trace.Site]siteID{}, out: Output{Registry: registry},
 	}
 	if budget > 0 {

@@ -31,13 +31,15 @@ func (f *Follower) Attach(pids []int) error {
 		return err
 	}
 	f.probeAll(0)
+	f.lanes.wait(nil)
 	return nil
 }
+
+const kernelThread = 0x00200000 // PF_KTHREAD
 
 // Find looks up a process that a user has named, by its pid or that of one of its threads.
 func Find(pid int) (procfs.ProcStat, error) {
 	stat, err := statOfLeader(pid)
-	const kernelThread = 0x00200000 // PF_KTHREAD
 	switch {
 	case errors.Is(err, os.ErrNotExist):
 		return stat, fmt.Errorf("no process has pid %d on this node; `pgrep -a NAME` lists pids", pid)
@@ -126,9 +128,7 @@ func (f *Follower) adoptDescendants(unheld int64) error {
 
 func (f *Follower) probeAll(unheld int64) {
 	for _, p := range f.Processes() {
-		if f.watcher != nil {
-			f.scan(p.ID, Arrival{Unheld: unheld})
-		}
+		f.later(p.ID, func() { f.scan(p.ID, Arrival{Unheld: unheld}) })
 	}
 }
 
@@ -137,15 +137,25 @@ func (f *Follower) adopt(stat procfs.ProcStat, parent trace.ProcessID) error {
 	if err := f.objects.Traced.Put(uint32(stat.PID), id); err != nil {
 		return fmt.Errorf("follow pid %d: %w", stat.PID, err)
 	}
-	rank, world, _ := placeInJob(stat.PID)
-	f.add(trace.Process{ID: id, Parent: parent, Name: stat.Comm, Rank: rank, World: world, Start: probes.Now()})
+	p := process{Process: trace.Process{ID: id, Parent: parent, Name: stat.Comm, Rank: trace.None, Start: probes.Now()}}
+	if f.scope != nil {
+		p.origin = OriginOf(id)
+	}
+	f.add(p)
+	f.later(id, func() { f.identify(id) })
 	f.checkAlive(id)
 	return nil
 }
 
+// isAlive allows for a process whose first thread has exited before the others.
+func isAlive(id trace.ProcessID) bool {
+	stat, err := statOf(id.PID())
+	return err == nil && IDOf(stat) == id && (stat.State != "Z" || stat.NumThreads > 1)
+}
+
 // checkAlive notices an exit that the kernel did not report.
 func (f *Follower) checkAlive(id trace.ProcessID) {
-	if stat, err := statOf(id.PID()); err == nil && IDOf(stat) == id && stat.State != "Z" {
+	if isAlive(id) {
 		return
 	}
 	var current trace.ProcessID
@@ -158,7 +168,11 @@ func (f *Follower) checkAlive(id trace.ProcessID) {
 // resynchronize catches up with the processes after changes were lost.
 func (f *Follower) resynchronize() {
 	now := probes.Now()
-	if err := f.adoptDescendants(now); err != nil {
+	adopt := f.adoptDescendants
+	if f.scope != nil {
+		adopt = f.adoptScope
+	}
+	if err := adopt(now); err != nil {
 		f.notify("some new processes may not be traced: %v", err)
 	}
 	for _, p := range f.Processes() {

@@ -19,12 +19,14 @@ import (
 	"github.com/dmbpf/dmbpf/trace"
 )
 
-// A Watcher probes the code that processes map. Only one goroutine calls it.
+// A Watcher probes the code that processes map. Its calls for one process never overlap.
 type Watcher interface {
 	// Scan probes what the process maps now, and returns the mappings that it has judged.
 	Scan(process trace.ProcessID, arrival Arrival) []Mapping
 	// Release lets go of a process that has exited or replaced its program.
 	Release(process trace.ProcessID)
+	// CloseIdleFiles closes the files that no process has mapped since the last call, and reports whether there are more.
+	CloseIdleFiles() bool
 }
 
 // An Arrival says how long newly found code may have run unprobed.
@@ -33,11 +35,16 @@ type Arrival struct {
 	Unheld int64
 	// Inherited is true for code that came with a fork.
 	Inherited bool
+	// Budget, if set, takes the place of the watcher's own for a process that is new to it.
+	Budget *float64
 }
 
 // A Mapping is a stretch of a process's memory that holds a file's code.
 type Mapping struct {
 	Start, End uint64
+	// Device, Inode and Size are those of the file that was read.
+	Device, Inode uint64
+	Size          int64
 	// Probed is true where the file has anything of interest.
 	Probed bool
 }
@@ -51,19 +58,26 @@ type Follower struct {
 	shared  bpf.Shared
 	links   []link.Link
 	changes *ringbuf.Reader
-	guard   *guard
+	guard   guard
 	notify  probes.Notify
 	watcher Watcher
 
-	// probedFiles holds the files of interest that have been mapped so far.
-	probedFiles map[bpf.FollowFileKey]bool
-	reported    uint64
-	batch       trace.Batch
+	// scope is nil unless a whole node is followed.
+	scope    *Scope
+	reported uint64
+	tidied   int64
+	spare    trace.Batch
+	lanes    lanes
 
-	mutex     sync.Mutex
+	mutex sync.Mutex
+	batch trace.Batch
+	// probedFiles holds the files of interest that have been mapped lately.
+	probedFiles map[bpf.FollowFileKey]bool
+	// launches holds the budgets of the launchers' descendants.
+	launches  map[trace.ProcessID]*launch
 	processes map[trace.ProcessID]*process
 	// exited holds the processes whose last calls may still be in a ring.
-	exited   []trace.ProcessID
+	exited   []*process
 	live     int
 	finished chan struct{}
 	finish   func()
@@ -72,7 +86,7 @@ type Follower struct {
 // Open starts following, as yet no process.
 func Open(notify probes.Notify) (_ *Follower, err error) {
 	f := &Follower{
-		notify: notify, probedFiles: map[bpf.FollowFileKey]bool{},
+		notify: notify, probedFiles: map[bpf.FollowFileKey]bool{}, launches: map[trace.ProcessID]*launch{},
 		processes: map[trace.ProcessID]*process{}, finished: make(chan struct{}),
 	}
 	f.finish = sync.OnceFunc(func() { close(f.finished) })
@@ -99,13 +113,20 @@ func Open(notify probes.Notify) (_ *Follower, err error) {
 		"sched_process_fork": f.objects.OnFork, "sched_process_exec": f.objects.OnExec,
 		"sched_process_exit": f.objects.OnExit,
 	} {
-		attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: name, Program: program})
-		if err != nil {
-			return nil, fmt.Errorf("attach to tracepoint %s: %w", name, err)
+		if err := f.hook(name, program); err != nil {
+			return nil, err
 		}
-		f.links = append(f.links, attached)
 	}
 	return f, nil
+}
+
+func (f *Follower) hook(tracepoint string, program *ebpf.Program) error {
+	attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: program})
+	if err != nil {
+		return fmt.Errorf("attach to tracepoint %s: %w", tracepoint, err)
+	}
+	f.links = append(f.links, attached)
+	return nil
 }
 
 // Shared returns what other BPF objects need to know the traced processes.
@@ -127,11 +148,9 @@ func (f *Follower) Finished() <-chan struct{} { return f.finished }
 
 // FollowChildren follows every process that the tracer starts from now on. Each
 // is stopped for a moment when it maps new code, so that none of its calls is missed.
-func (f *Follower) FollowChildren() (err error) {
-	if f.watcher != nil {
-		if f.guard, err = startGuard(f.objects.Held); err != nil {
-			return err
-		}
+func (f *Follower) FollowChildren() error {
+	if err := f.allowHolding(); err != nil {
+		return err
 	}
 	return f.objects.LauncherPid.Set(uint32(os.Getpid()))
 }
@@ -153,9 +172,12 @@ func (f *Follower) Run(ctx context.Context, out trace.Sink) error {
 		err := f.changes.ReadInto(&record)
 		quiet := errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, ringbuf.ErrFlushed)
 		if err == nil {
-			f.apply(bpf.View[bpf.FollowChange](record.RawSample))
+			f.apply(*bpf.View[bpf.FollowChange](record.RawSample))
 		} else if !quiet {
 			return err
+		}
+		if last && quiet {
+			f.lanes.wait(time.After(settleTime))
 		}
 		if err := f.flush(out); err != nil || last && quiet {
 			return err
@@ -164,19 +186,31 @@ func (f *Follower) Run(ctx context.Context, out trace.Sink) error {
 }
 
 func (f *Follower) flush(out trace.Sink) error {
-	f.batch.Until = probes.Now()
+	now := probes.Now()
 	var lost uint64
 	if err := f.objects.LostChanges.Get(&lost); err != nil {
 		return err
 	}
-	if lost > f.reported {
-		loss := trace.Loss{Time: f.batch.Until, Cause: "processes changed too fast", Count: int64(lost - f.reported)}
-		f.batch.Losses, f.reported = append(f.batch.Losses, loss), lost
+	// Catching up is slow, so it waits until the ring has room for what comes meanwhile.
+	behind := lost > f.reported && f.changes.AvailableBytes() == 0
+	if behind {
 		f.resynchronize()
 	}
-	f.forgetExited(f.batch.Until)
-	defer f.batch.Reset()
-	return out.Add(&f.batch)
+	f.tidy(now)
+	f.forgetExited(now)
+	f.mutex.Lock()
+	f.batch, f.spare = f.spare, f.batch
+	f.mutex.Unlock()
+	defer f.spare.Reset()
+	if f.spare.Until = now; behind {
+		loss := trace.Loss{Time: now, Cause: "processes changed too fast", Count: int64(lost - f.reported)}
+		f.spare.Losses, f.reported = append(f.spare.Losses, loss), lost
+	}
+	if err := out.Add(&f.spare); err != nil {
+		return err
+	}
+	f.unveil(f.spare.Processes)
+	return nil
 }
 
 // Close releases the kernel's objects, once the sources that share them have ended.

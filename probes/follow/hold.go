@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -64,10 +65,11 @@ func (f *Follower) resume(id trace.ProcessID) {
 // A guard is a process that continues the stopped processes when the tracer
 // ends, so that not even kill -9 of the tracer leaves a job stopped.
 type guard struct {
+	mutex   sync.Mutex
 	command *exec.Cmd
 	// lifeline is closed by the kernel however the tracer ends.
 	lifeline io.Closer
-	once     sync.Once
+	stopped  bool
 }
 
 // holdingAllowed is the key of the held map that lets the kernel stop processes.
@@ -75,6 +77,7 @@ const holdingAllowed = uint32(0)
 
 var guardCommand = helper.Register("guard", func() {
 	const firstExtraFile = 3
+	signal.Ignore(syscall.SIGTERM) // A service manager sends it to all of the service's processes.
 	held, err := ebpf.NewMapFromFD(firstExtraFile)
 	if err != nil {
 		return
@@ -94,10 +97,17 @@ var guardCommand = helper.Register("guard", func() {
 	}
 })
 
-func startGuard(held *ebpf.Map) (*guard, error) {
+// allowHolding lets the kernel stop processes, under a guard.
+func (f *Follower) allowHolding() error {
+	g, held := &f.guard, f.objects.Held
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if f.watcher == nil || g.command != nil || g.stopped {
+		return nil
+	}
 	descriptor, err := syscall.Dup(held.FD())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	file := os.NewFile(uintptr(descriptor), "held")
 	defer func() { _ = file.Close() }()
@@ -107,21 +117,21 @@ func startGuard(held *ebpf.Map) (*guard, error) {
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // A signal to the tracer's group must miss it.
 	lifeline, err := command.StdinPipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := command.Start(); err != nil {
-		return nil, fmt.Errorf("start the guard process: %w", err)
+		return fmt.Errorf("start the guard process: %w", err)
 	}
-	g := &guard{command: command, lifeline: lifeline}
-	return g, held.Put(holdingAllowed, uint8(1))
+	g.command, g.lifeline = command, lifeline
+	return held.Put(holdingAllowed, uint8(1))
 }
 
 func (g *guard) stop() {
-	if g == nil {
-		return
-	}
-	g.once.Do(func() {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if g.command != nil && !g.stopped {
 		_ = g.lifeline.Close()
 		_ = g.command.Wait()
-	})
+	}
+	g.stopped = true
 }

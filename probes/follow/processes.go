@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/dmbpf/dmbpf/trace"
@@ -15,6 +16,11 @@ type process struct {
 	rankIsKnown bool
 	// resumed is when it was last continued.
 	resumed int64
+	origin  Origin
+	// launch is set for the descendants of a launcher that asked the node's tracer.
+	launch *launch
+	// veiled is true while the kernel passes it over, until its new owner is in the history.
+	veiled bool
 }
 
 func (f *Follower) process(id trace.ProcessID) (process, bool) {
@@ -71,13 +77,14 @@ func (f *Follower) JoinWorld(id trace.ProcessID, rank int32, world uint64) trace
 	return row
 }
 
-func (f *Follower) add(row trace.Process) {
+// add takes a process that is new, or that has come back into the traced cgroup.
+func (f *Follower) add(p process) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.processes[row.ID] == nil {
-		f.processes[row.ID] = &process{Process: row}
+	if known := f.processes[p.ID]; known == nil || known.End != 0 {
+		f.processes[p.ID] = &p
 		f.live++
-		f.batch.Processes = append(f.batch.Processes, row)
+		f.batch.Processes = append(f.batch.Processes, p.Process)
 	}
 }
 
@@ -91,34 +98,41 @@ func (f *Follower) update(id trace.ProcessID, change func(*process)) {
 }
 
 func (f *Follower) addChild(id, parent trace.ProcessID, name string, time int64) {
-	row := trace.Process{ID: id, Parent: parent, Name: name, Rank: trace.None, Start: time, FromBirth: true}
-	if inherited, ok := f.process(parent); ok {
-		row.Rank, row.World = inherited.Rank, inherited.World
+	if _, known := f.process(id); known {
+		return
 	}
-	f.add(row)
+	child := process{Process: trace.Process{ID: id, Parent: parent, Name: name, Rank: trace.None, Start: time, FromBirth: true}}
+	if inherited, ok := f.process(parent); ok {
+		child.Rank, child.World, child.launch = inherited.Rank, inherited.World, inherited.launch
+		child.origin = Origin{Owner: inherited.origin.Owner, Cgroups: inherited.origin.Cgroups}
+	} else if f.scope != nil {
+		child.origin = OriginOf(id)
+	}
+	f.mutex.Lock()
+	child.launch = cmp.Or(f.launches[parent], child.launch)
+	f.mutex.Unlock()
+	f.add(child)
 }
 
 // identify reads who a process is after it has started a program.
-func (f *Follower) identify(id trace.ProcessID, name string) {
+func (f *Follower) identify(id trace.ProcessID) {
 	rank, world, ok := placeInJob(id.PID())
-	f.update(id, func(p *process) {
-		if p.Name = name; ok {
-			p.Rank, p.World, p.rankIsKnown = rank, world, false
-		}
-	})
+	if p, _ := f.process(id); ok && (p.Rank != rank || p.World != world || p.rankIsKnown) {
+		f.update(id, func(p *process) { p.Rank, p.World, p.rankIsKnown = rank, world, false })
+	}
 }
 
 func (f *Follower) exit(id trace.ProcessID, time int64) {
-	if f.watcher != nil {
-		f.watcher.Release(id)
-	}
+	last := false
 	f.update(id, func(p *process) {
-		if p.End != 0 {
-			return
+		if p.End == 0 {
+			p.End, f.exited = time, append(f.exited, p)
+			f.live--
+			last = f.live == 0
 		}
-		p.End = time
-		f.exited = append(f.exited, id)
-		if f.live--; f.live == 0 {
+	})
+	f.later(id, func() {
+		if f.release(id); last {
 			f.finish()
 		}
 	})
@@ -127,8 +141,10 @@ func (f *Follower) exit(id trace.ProcessID, time int64) {
 func (f *Follower) forgetExited(now int64) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	for len(f.exited) > 0 && now-f.processes[f.exited[0]].End > int64(exitGrace) {
-		delete(f.processes, f.exited[0])
-		f.exited = f.exited[1:]
+	for len(f.exited) > 0 && now-f.exited[0].End > int64(exitGrace) {
+		if p := f.exited[0]; f.processes[p.ID] == p {
+			delete(f.processes, p.ID)
+		}
+		f.exited[0], f.exited = nil, f.exited[1:]
 	}
 }
