@@ -3,6 +3,7 @@
 // Decodes MPI calls, as the rows of probes/mpi/table.go describe them.
 #include "mpi_collective.h"
 #include "mpi_requests.h"
+#include "mpi_standing.h"
 
 // Fills in the side of a call that sends, contributes, or accesses a window or file.
 static __always_inline void decode_sending(struct library *library, const struct call *call,

@@ -84,6 +84,27 @@ type MPIFunction struct {
 	At             [24]uint8
 }
 
+type MPIInquiry struct {
+	_       structs.HostLayout
+	Library MPILibrary
+	Head    struct {
+		_             structs.HostLayout
+		StartNs       uint64
+		EndNs         uint64
+		Process       uint64
+		ReturnAddress uint64
+		Thread        uint32
+		Result        int32
+		Function      uint16
+		Within        uint16
+		Kind          uint8
+		Layer         uint8
+		Notes         uint16
+	}
+	Handle uint64
+	Object uint64
+}
+
 type MPILibrary struct {
 	_                structs.HostLayout
 	Instance         uint64
@@ -401,6 +422,7 @@ const (
 	MPIMapDescriptions        = "descriptions"
 	MPIMapEdges               = "edges"
 	MPIMapFunctions           = "functions"
+	MPIMapInquiries           = "inquiries"
 	MPIMapLibraries           = "libraries"
 	MPIMapLosses              = "losses"
 	MPIMapRecords             = "records"
@@ -408,6 +430,7 @@ const (
 	MPIMapStarted             = "started"
 	MPIMapThreads             = "threads"
 	MPIMapTraced              = "traced"
+	MPIProgAnswerInquiry      = "answer_inquiry"
 	MPIProgOnProbe            = "on_probe"
 	MPIVarExportDefinition    = "export_definition"
 	MPIVarExportFamily        = "export_family"
@@ -469,7 +492,8 @@ type MPISpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type MPIProgramSpecs struct {
-	OnProbe *ebpf.ProgramSpec `ebpf:"on_probe"`
+	AnswerInquiry *ebpf.ProgramSpec `ebpf:"answer_inquiry"`
+	OnProbe       *ebpf.ProgramSpec `ebpf:"on_probe"`
 }
 
 // MPIMapSpecs contains maps before they are loaded into the kernel.
@@ -481,6 +505,7 @@ type MPIMapSpecs struct {
 	Descriptions  *ebpf.MapSpec `ebpf:"descriptions"`
 	Edges         *ebpf.MapSpec `ebpf:"edges"`
 	Functions     *ebpf.MapSpec `ebpf:"functions"`
+	Inquiries     *ebpf.MapSpec `ebpf:"inquiries"`
 	Libraries     *ebpf.MapSpec `ebpf:"libraries"`
 	Losses        *ebpf.MapSpec `ebpf:"losses"`
 	Records       *ebpf.MapSpec `ebpf:"records"`
@@ -537,6 +562,7 @@ type MPIMaps struct {
 	Descriptions  *ebpf.Map `ebpf:"descriptions"`
 	Edges         *ebpf.Map `ebpf:"edges"`
 	Functions     *ebpf.Map `ebpf:"functions"`
+	Inquiries     *ebpf.Map `ebpf:"inquiries"`
 	Libraries     *ebpf.Map `ebpf:"libraries"`
 	Losses        *ebpf.Map `ebpf:"losses"`
 	Records       *ebpf.Map `ebpf:"records"`
@@ -553,6 +579,7 @@ func (m *MPIMaps) Close() error {
 		m.Descriptions,
 		m.Edges,
 		m.Functions,
+		m.Inquiries,
 		m.Libraries,
 		m.Losses,
 		m.Records,
@@ -589,11 +616,13 @@ type MPIVariables struct {
 //
 // It can be passed to LoadMPIObjects or ebpf.CollectionSpec.LoadAndAssign.
 type MPIPrograms struct {
-	OnProbe *ebpf.Program `ebpf:"on_probe"`
+	AnswerInquiry *ebpf.Program `ebpf:"answer_inquiry"`
+	OnProbe       *ebpf.Program `ebpf:"on_probe"`
 }
 
 func (p *MPIPrograms) Close() error {
 	return _MPIClose(
+		p.AnswerInquiry,
 		p.OnProbe,
 	)
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/prometheus/procfs"
 
 	"github.com/dmbpf/dmbpf/probes/elffile"
+	"github.com/dmbpf/dmbpf/probes/unwind"
+	"github.com/dmbpf/dmbpf/probes/x86"
 )
 
 // readTimeout bounds the reading of one file, since a user's FUSE server can stall for ever.
@@ -33,6 +35,12 @@ type file struct {
 	// idle is true if it has had no user since the last [Tracer.CloseIdleFiles].
 	idle  bool
 	sites map[uint64]siteID
+	names map[uint64]string
+	// frames is nil where elf is.
+	frames *unwind.Table
+	// binding is true for a library that only passes calls on to a traced one.
+	binding bool
+	keeps   map[[2]uint64][]x86.Keep
 }
 
 // A plan holds the probes of one API in one file.
@@ -95,7 +103,7 @@ func (m codeMapping) read(apis []API, returnsAreSafe func() bool) (*file, error)
 	if err != nil {
 		return nil, err
 	}
-	f := &file{sites: map[uint64]siteID{}}
+	f := &file{sites: map[uint64]siteID{}, names: map[uint64]string{}, keeps: map[[2]uint64][]x86.Keep{}}
 	info, err := handle.Stat()
 	if err == nil {
 		f.key, err = keyOf(info)
@@ -112,6 +120,7 @@ func (m codeMapping) read(apis []API, returnsAreSafe func() bool) (*file, error)
 			f.plans = append(f.plans, &plan{i, library, placeAll(f.elf, library, uint8(api.Layer()), returnsAreSafe)})
 		}
 	}
+	f.frames, f.binding = unwind.NewTable(f.elf), isBinding(f)
 	return f, nil
 }
 

@@ -110,7 +110,7 @@ func (g *governor) restore(p *process, functions []uint16) {
 
 func (t *Tracer) endSampling(p *process, function uint16, now int64, exited bool) {
 	s := p.sampler
-	s.meters[function].off.End = now
+	s.meters[function].off.End, p.layers[t.functions[function].api].restored = now, now
 	t.outageOf(p, function).End(t.functions[function].Row, now)
 	t.reportGap(p, function, now)
 	t.out.Estimates = s.estimator.End(t.out.Estimates, function, now, exited)

@@ -32,6 +32,8 @@ func (p probe) cookie() uint64 { return *(*uint64)(unsafe.Pointer(&p.CallsProbe)
 // A placement holds the probes of one function.
 type placement struct {
 	row *Row
+	// address is where the function starts in its file.
+	address uint64
 	// entry lacks the function's number, which only a running tracer gives it.
 	entry probe
 	exits []probe
@@ -41,7 +43,7 @@ type placement struct {
 
 // place decides where to probe a function. It returns false if it gets no probe.
 func place(file *elffile.File, function Function, layer uint8, returnsAreSafe func() bool) (placement, bool) {
-	p := placement{row: function.Row}
+	p := placement{row: function.Row, address: function.Address}
 	if function.Wraps {
 		layer--
 	}

@@ -18,7 +18,9 @@ import (
 type process struct {
 	id       trace.ProcessID
 	mappings []mapping
-	probed   []*probedLibrary
+	// late holds the files that were mapped since, as far as they have been needed.
+	late   []mapping
+	probed []*probedLibrary
 	// layers holds what concerns each API, by its index.
 	layers []layer
 	sites  map[uint64]siteID
@@ -39,6 +41,8 @@ type layer struct {
 	// unless the first thing seen is that the library finishes its initialisation.
 	gap       trace.Gap
 	inherited bool
+	// placed is when a library got its probes, and restored when a sampled function last got them back.
+	placed, restored int64
 }
 
 // A mapping is a stretch of a process's memory that holds a file's code.
@@ -154,12 +158,12 @@ func (t *Tracer) addFile(f *file) {
 const maxIdleFiles = 512
 
 func (t *Tracer) unmap(p *process) {
-	for _, m := range p.mappings {
+	for _, m := range slices.Concat(p.mappings, p.late) {
 		if m.file != nil {
 			t.drop(m.file)
 		}
 	}
-	p.mappings = nil
+	p.mappings, p.late = nil, nil
 }
 
 func (t *Tracer) drop(f *file) {
@@ -229,6 +233,7 @@ func (t *Tracer) probePlan(p *process, m mapping, plan *plan) error {
 		}
 		p.sampler.addLibrary(library)
 	}
+	defer func() { l.placed = probes.Now() }()
 	return library.steady.set(library.probes(func(placed *placement) bool { return p.sampler == nil || !p.sampler.isSampled(placed) }, 0))
 }
 

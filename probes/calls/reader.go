@@ -36,6 +36,7 @@ func (t *Tracer) Run(ctx context.Context, out trace.Sink) error {
 		return err
 	}
 	defer alarm.close()
+	go t.lookOut(ctx)
 	for alarm.sleep(ctx, min(r.pause(), time.Duration(g.nextWindow-probes.Now()))) {
 		// A window comes first, since the work that a drain sets off would disturb it.
 		var opened *opening
@@ -183,6 +184,7 @@ func (r *reader) countLosses(now int64) error {
 		}
 		if count := r.losses[cause] - reported; count > 0 {
 			r.out.Losses = append(r.out.Losses, trace.Loss{Time: now, Cause: lossCauses[cause], Count: int64(count)})
+			r.doubtState(now)
 		}
 	}
 	return nil

@@ -1,0 +1,3 @@
+package bpf
+
+//go:generate ./compile.sh peek Peek -type sighting -type entered
