@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/dmbpf/dmbpf/internal/testenv"
@@ -19,7 +20,15 @@ func TestEveryCallFamily(t *testing.T) {
 	must(t, err)
 	testenv.EachMPI(t, func(t *testing.T, mpi testenv.MPI) {
 		program := withTally(t, mpi, sources[0], sources[1:]...)
-		truthJob{ranks: 4, command: mpi.Launch(t, 4, program)}.inBothModes(t)
+		job := truthJob{ranks: 4, command: mpi.Launch(t, 4, program)}
+		if strings.HasPrefix(mpi.Name, "mpich") {
+			// MPICH keeps no status for an MPI_Isendrecv, and that of an MPI_Sendrecv from any source can lie beside an older one.
+			job.unknowableLate = []string{
+				"MPI_Isendrecv", "MPI_Isendrecv_c", "MPI_Isendrecv_replace", "MPI_Isendrecv_replace_c",
+				"MPI_Sendrecv", "MPI_Sendrecv_c", "MPI_Sendrecv_replace", "MPI_Sendrecv_replace_c",
+			}
+		}
+		job.inBothModes(t)
 	})
 }
 

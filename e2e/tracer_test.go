@@ -56,6 +56,8 @@ type reportCall struct {
 	Bytes        int64   `json:"bytes"`
 	Seconds      float64 `json:"seconds"`
 	Exact        bool    `json:"exact"`
+	Estimated    bool    `json:"estimated"`
+	CountLow     int64   `json:"count_low"`
 	UnknownBytes int64   `json:"unknown_bytes_calls"`
 }
 

@@ -23,6 +23,8 @@ type truthJob struct {
 	command []string
 	// unknowable lists the ops whose transfers may be marked unknown. They must still never be wrong.
 	unknowable []string
+	// unknowableLate adds to them after a late attach, when no send can be proved to be a receive's.
+	unknowableLate []string
 	// atGate, if set, runs while the ranks wait, before any attach.
 	atGate func()
 }
@@ -72,6 +74,7 @@ func (job truthJob) run(t *testing.T) string {
 func (job truthJob) attach(t *testing.T, inspect func(tracer *process)) {
 	t.Helper()
 	dir := t.TempDir()
+	job.unknowable = slices.Concat(job.unknowable, job.unknowableLate)
 	launcher := job.startUpToGate(t, dir)
 	if job.atGate != nil {
 		job.atGate()

@@ -71,6 +71,9 @@ func (w *Window) Call(function uint16, thread int32, end int64, cost float64) {
 
 // Event counts one event that a call of the function gave.
 func (w *Window) Event(function uint16, e *trace.Event) {
+	if e.Bytes == trace.Unknown && e.Role == trace.Complete && e.Posted < w.Start {
+		return // It settles what a gap left open, which says nothing about other calls.
+	}
 	k := kind{function, *e, bits.Len64(uint64(e.Bytes))}
 	k.like.End, k.like.Duration, k.like.Posted, k.like.Tag = 0, 0, 0, trace.None
 	k.like.Bytes = min(e.Bytes, 0)

@@ -3,6 +3,7 @@ package mpi
 import (
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/dmbpf/dmbpf/bpf"
 	"github.com/dmbpf/dmbpf/probes/elffile"
@@ -64,7 +65,17 @@ func through(outer pattern) pattern {
 	}
 }
 
+// statusAccessor takes a request, a flag and a status.
+const statusAccessor = "PMPI_Request_get_status"
+
 func (i image) explore(function string, arguments []x86.Value, found func(x86.Access) bool) bool {
+	if function == statusAccessor && !i.symbols[function].Function {
+		// A statically linked program has only the functions that it uses, and this one does the same and more.
+		request := x86.Argument(7)
+		facts := map[x86.Value]x86.Value{request: arguments[0]}
+		maps.Copy(facts, i.facts)
+		function, arguments, i.facts = "PMPI_Wait", []x86.Value{request, arguments[2]}, facts
+	}
 	symbol := i.symbols[function]
 	scenario := x86.Scenario{Arguments: arguments, Facts: i.facts, ErrorHandler: i.symbols["MPIR_Err_create_code"].Address}
 	return symbol.Function && x86.Explore(i.File, symbol.Address, scenario, found)
@@ -95,7 +106,7 @@ func (i image) answer(function string, object x86.Value, field pattern) ([]uint3
 func (i image) statusIn(request x86.Value, field pattern) []uint32 {
 	const statusBytes = 20
 	offsets := make([]uint32, 2)
-	i.explore("PMPI_Request_get_status", []x86.Value{request, x86.Argument(8), result}, func(access x86.Access) bool {
+	i.explore(statusAccessor, []x86.Value{request, x86.Argument(8), result}, func(access x86.Access) bool {
 		within, stored := access.Address.From(result)
 		source, loaded := access.Value.Source()
 		if access.Kind != x86.Store || !stored || !loaded || within < 0 || within >= statusBytes {

@@ -161,7 +161,7 @@ func (i image) addWindows(layout *bpf.MPILibrary) {
 // addRequests finds the status of a receive, and the receive that a persistent one was started as.
 func (i image) addRequests(layout *bpf.MPILibrary) {
 	const (
-		function   = "PMPI_Request_get_status"
+		function   = statusAccessor
 		kindOffset = 8
 		// These are of MPIR_Request_kind_t.
 		receive, persistentReceive = 2, 4

@@ -69,7 +69,7 @@ var table = []family{
 	{"Sendrecv", "- count type peer tag - rcount rtype source rtag comm status", trace.Send, plain, nonblocking | large, false},
 	{"Sendrecv_replace", "- count,rcount type,rtype peer tag source rtag comm status", trace.Send, plain, nonblocking | large, false},
 	{"Psend_init", "- partitions count type peer tag comm - request", trace.Send, plain, 0, false},
-	{"Precv_init", "- - rcount rtype source rtag comm - request", trace.Receive, plain, 0, false},
+	{"Precv_init", "- partitions rcount rtype source rtag comm - request", trace.Receive, plain, 0, false},
 	{"Probe", "source rtag comm status", trace.Call, probe, 0, false},
 	{"Iprobe", "source rtag comm flag status", trace.Call, probe, 0, false},
 	{"Mprobe", "source rtag comm message status", trace.Call, probe, 0, false},

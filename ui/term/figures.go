@@ -43,7 +43,7 @@ func countFigure(count int64, a analyze.Accuracy) string {
 
 func bytesFigure(bytes int64, a analyze.Accuracy) string {
 	figure := mark(a.OfBytes(), float64(bytes), size)
-	if a.Estimated && a.Bounds != nil && a.BytesLow != nil {
+	if a.Estimated && a.Bounds != nil && a.BytesLow != nil && bytes > 0 {
 		return withBounds(figure, *a.BytesLow, a.BytesHigh, size)
 	}
 	return figure

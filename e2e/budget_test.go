@@ -1,0 +1,85 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dmbpf/dmbpf/internal/testenv"
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+// gapWatch finds when a growing recording last had a gap.
+type gapWatch struct{ lastGap, until int64 }
+
+func (w *gapWatch) Add(batch *trace.Batch) error {
+	for _, gap := range batch.Gaps {
+		w.lastGap = max(w.lastGap, gap.End)
+	}
+	for _, e := range batch.Events {
+		w.until = max(w.until, e.End)
+	}
+	return nil
+}
+
+func awaitEndOfSampling(t *testing.T, dir string) {
+	t.Helper()
+	for deadline := time.Now().Add(45 * time.Second); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
+		var w gapWatch
+		if recording, err := trace.Open(filepath.Join(dir, recordingName)); err == nil {
+			_ = recording.Replay(&w) // It is still being written, so the next try may do better.
+			recording.Close()
+		}
+		if w.lastGap != 0 && w.until > w.lastGap+int64(time.Second) {
+			return
+		}
+	}
+	t.Fatal("the job was never sampled, or never became exact again")
+}
+
+func TestHotRankIsSampledAndItsNeighbourIsNot(t *testing.T) {
+	testenv.Root(t)
+	dir, mpi := t.TempDir(), testenv.OpenMPI4
+	tracer := runTraced(t, dir, mpi.Launch(t, 2, mpi.Compile(t, "testdata/phases.c")))
+	awaitEndOfSampling(t, dir)
+	must(t, os.WriteFile(filepath.Join(dir, "stop"), nil, 0o644))
+	var sends, barriers [2]int64
+	for line := range strings.Lines(tracer.succeeds().stdout()) {
+		var rank int
+		_, err := fmt.Sscan(line, &rank)
+		must(t, err)
+		_, err = fmt.Sscan(line, &rank, &sends[rank], &barriers[rank])
+		must(t, err)
+	}
+
+	r := readReport(t, dir)
+	row := func(rank int32, op string) reportCall {
+		i := slices.IndexFunc(r.Calls, func(c reportCall) bool { return c.Op == op && *c.Rank == rank })
+		if i < 0 {
+			t.Fatalf("rank %d has no %s", rank, op)
+		}
+		return r.Calls[i]
+	}
+	if hot := row(0, "MPI_Send"); r.Exact || hot.Exact || !hot.Estimated || hot.CountLow > sends[0] || hot.Count < hot.CountLow {
+		t.Errorf("the hot rank made %d sends, and has %+v", sends[0], hot)
+	}
+	if rare := row(0, "MPI_Barrier"); !rare.Exact || rare.Count != barriers[0] {
+		t.Errorf("the hot rank made %d barriers, and has %+v", barriers[0], rare)
+	}
+	if calm := row(1, "MPI_Send"); !calm.Exact || calm.Count != sends[1] {
+		t.Errorf("the calm rank made %d sends, and has %+v", sends[1], calm)
+	}
+	const lastTag = 2
+	h := readHistory(t, dir)
+	last := slices.DeleteFunc(slices.Clone(h.events), func(e trace.Event) bool { return e.Tag != lastTag || !isMessage(e) || e.Bytes != 8 })
+	if len(last) != 2*2*10 {
+		t.Errorf("%d of the last 40 sends and receives were recorded", len(last))
+	}
+	if !strings.Contains(tracer.stderr(), "~") {
+		t.Errorf("the summary marks no estimate:\n%s", tracer.stderr())
+	}
+}

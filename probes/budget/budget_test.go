@@ -1,0 +1,162 @@
+package budget
+
+import (
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
+
+const (
+	callFee = 2000.0
+	tickFee = 900.0
+	tick    = int64(20 * time.Millisecond)
+)
+
+// callsAt is what a function costs in one tick at a rate of calls a second.
+func callsAt(function uint16, rate float64) Load {
+	calls := rate * float64(tick) / 1e9
+	return Load{Function: function, Calls: int(calls), Cost: calls * callFee}
+}
+
+// charge runs an account until it sheds, and returns what and when.
+func charge(a *Account, ticks int, loads ...Load) ([]uint16, int64) {
+	for range ticks {
+		if shed := a.Charge(a.charged+tick, slices.Clone(loads)); len(shed) > 0 {
+			return shed, a.charged
+		}
+	}
+	return nil, 0
+}
+
+func TestJobWithinBudgetStaysExact(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		budget := rapid.Float64Range(0.005, 0.2).Draw(t, "budget")
+		a := NewAccount(budget, 0)
+		for range 200 {
+			rate := rapid.Float64Range(0, budget*1e9/callFee).Draw(t, "rate")
+			if shed, _ := charge(a, 1, callsAt(1, rate)); shed != nil {
+				t.Fatalf("shed at %.0f calls a second", rate)
+			}
+		}
+	})
+}
+
+func TestPollsGoFirstAndRareCallsStay(t *testing.T) {
+	poll, send, barrier := callsAt(1, 100_000), callsAt(2, 5_000), callsAt(3, 100)
+	poll.Polls = true
+	if shed, when := charge(NewAccount(0.05, 0), 100, barrier, send, poll); !slices.Equal(shed, []uint16{1}) || when > 2*tick {
+		t.Errorf("with hot polls, shed %v after %d ns", shed, when)
+	}
+	if shed, _ := charge(NewAccount(0.05, 0), 100, barrier, callsAt(2, 200_000), poll); !slices.Equal(shed, []uint16{1, 2}) {
+		t.Errorf("with hot sends too, shed %v", shed)
+	}
+	essential := callsAt(4, 100_000)
+	essential.Essential = true
+	if shed, _ := charge(NewAccount(0.05, 0), 10, essential); shed != nil {
+		t.Errorf("shed %v", shed)
+	}
+}
+
+func TestSlightExcessIsShedInTheEnd(t *testing.T) {
+	if shed, _ := charge(NewAccount(0.05, 0), 200, callsAt(1, 15_000), callsAt(2, 12_000)); len(shed) == 0 {
+		t.Error("5.4% went on under a budget of 5%")
+	}
+}
+
+func TestCalmJobIsRestoredLaterAfterEachRelapse(t *testing.T) {
+	a := NewAccount(0.05, 0)
+	var waits []int
+	for range 3 {
+		charge(a, 100, callsAt(1, 200_000))
+		charge(a, 100)
+		windows := 1
+		for ; len(a.Review(a.charged, []Load{{Function: 1}}, 1e6)) == 0 && windows < 100; windows++ {
+		}
+		waits = append(waits, windows)
+	}
+	if !slices.Equal(waits, []int{3, 6, 12}) {
+		t.Errorf("restored after %v windows", waits)
+	}
+}
+
+// A steadyJob makes one reduction and some sends in each step, and every probe delays it by a multiple of its fee.
+type steadyJob struct {
+	step, delay float64
+	sends       int
+	now, steps  float64
+}
+
+const reduceFunction, sendFunction = 1, 2
+
+func (j *steadyJob) run(length, cost float64, visit func()) Span {
+	span := Span{int64(j.now), int64(j.now + length)}
+	for end := j.now + length; j.now < end; j.steps++ {
+		j.now += j.step + j.delay*cost
+		visit()
+	}
+	span.End = int64(j.now)
+	return span
+}
+
+func (j *steadyJob) window() *Window {
+	w := NewWindow(Span{Start: int64(j.now)})
+	w.Span = j.run(1.5e6, float64(1+j.sends)*callFee, func() {
+		w.Call(reduceFunction, 0, int64(j.now), callFee)
+		w.Event(reduceFunction, &trace.Event{Op: reduceFunction, Bytes: 8})
+		for range j.sends {
+			w.Call(sendFunction, 0, int64(j.now), callFee)
+			w.Event(sendFunction, &trace.Event{Op: sendFunction, Bytes: 1000})
+		}
+	})
+	return w
+}
+
+func TestEstimatesHoldTheTruthThoughWindowsSlowTheJob(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		job := steadyJob{
+			step: rapid.Float64Range(10_000, 50_000).Draw(t, "step"), delay: rapid.Float64Range(0.5, 1.5).Draw(t, "delay"),
+			sends: rapid.IntRange(2, 20).Draw(t, "sends"),
+		}
+		e := NewEstimator(1)
+		e.Begin(reduceFunction, reduceFunction, 0)
+		e.Begin(sendFunction, sendFunction, 0)
+		var estimates []trace.Estimate
+		var seen float64
+		for range 10 {
+			job.run(30e6, 0, func() {})
+			w := job.window()
+			seen += w.calls[sendFunction].count
+			estimates = e.AddWindow(estimates, w, func(uint16) bool { return false })
+			clock, _, _ := e.Clock()
+			c := NewCount(Span{}, clock, tickFee)
+			c.Span = job.run(5e6, tickFee, func() { c.Tick(0) })
+			estimates, _ = e.AddCount(estimates, c)
+		}
+		likely, low, high := seen, seen, seen
+		for _, estimate := range estimates {
+			if estimate.Op == sendFunction {
+				if estimate.High == trace.Unknown || estimate.Bytes != 1000 {
+					t.Fatalf("%+v", estimate)
+				}
+				likely, low, high = likely+float64(estimate.Count), low+float64(estimate.Low), high+float64(estimate.High)
+			}
+		}
+		if truth := job.steps * float64(job.sends); math.Abs(likely/truth-1) > 0.06 || low > truth || high < truth {
+			t.Fatalf("%.0f (%.0f to %.0f) for %.0f", likely, low, high, truth)
+		}
+	})
+}
+
+func TestFunctionThatNoWindowSawHasNoUpperBound(t *testing.T) {
+	e := NewEstimator(1)
+	e.Begin(1, 7, 0)
+	estimates := e.AddWindow(nil, NewWindow(Span{100, 200}), func(uint16) bool { return false })
+	if len(estimates) != 1 || estimates[0].Op != 7 || estimates[0].Count != 0 || estimates[0].High != trace.Unknown {
+		t.Errorf("%+v", estimates)
+	}
+}
