@@ -17,12 +17,10 @@ func NewSummaryOfTotals(selection Selection, running []findings.Running) *Summar
 }
 
 // AddTotals counts events that are known only by their totals, as Add would
-// count each of them. All must lie wholly within the selected range. The
-// summary then has no findings, since those need every event.
+// count each of them. All must lie wholly within the selected range.
 func (s *Summary) AddTotals(classes []trace.Class, totals []trace.Total) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.found.disconnect()
 	h := &s.history
 	var events [chunkSize]trace.Event
 	for chunk := range slices.Chunk(totals, chunkSize) {

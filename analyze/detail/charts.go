@@ -146,8 +146,26 @@ func atLeastIf(isShort bool) analyze.Certainty {
 	return analyze.Exactly
 }
 
+// rateTime is about a hardware sample's length. A call's bytes count at the instant
+// that it returns, so over a shorter time they would show rates that no link reached.
+const rateTime = 100e6
+
+// rates gives the mean around each column, weighted by nearness.
 func (m *chartMaker) rates(bytes []float64) []float32 {
-	return convert(bytes, func(b *float64) float32 { return float32(*b / m.axis.width * 1e9) })
+	reach := int(min(max(rateTime/m.axis.width, float64(len(bytes)/200)), float64(len(bytes))))
+	rates := make([]float32, len(bytes))
+	if slices.Max(bytes) == 0 {
+		return rates
+	}
+	for column := range rates {
+		var sum, weights float64
+		for other := max(column-reach, 0); other <= min(column+reach, len(bytes)-1); other++ {
+			weight := float64(reach + 1 - max(other-column, column-other))
+			sum, weights = sum+weight*bytes[other], weights+weight
+		}
+		rates[column] = float32(sum / weights / m.axis.width * 1e9)
+	}
+	return rates
 }
 
 func (m *chartMaker) meterChart(chart Chart, meter string) Chart {

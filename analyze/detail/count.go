@@ -120,22 +120,10 @@ func (c *count) addCrossing(calls []call) {
 	c.add(&batch)
 }
 
-// Report gives the report of a selection, and the selection that it is of: where
-// detail is gone, that has a wider range. Figures that need the order of events,
-// such as findings and peaks, are not in it, nor are communicators told apart.
-func (x *Index) Report(ctx context.Context, selection analyze.Selection) (report *analyze.Report, of analyze.Selection, err error) {
-	err = x.snapshot().countInSteps(ctx, selection, func(c *count, _ bool) error {
-		report, of = c.Report, selection
-		of.From, of.To = c.ends()
-		return nil
-	})
-	return report, of, err
-}
-
 // ends gives the window as a selection has it.
 func (c *count) ends() (from, to int64) {
-	if c.window.to == math.MaxInt64 {
-		return c.relative(c.window.from), 0
+	if c.window.to != math.MaxInt64 {
+		to = c.relative(c.window.to)
 	}
-	return c.relative(c.window.from), c.relative(c.window.to)
+	return max(c.relative(c.window.from), 0), to
 }

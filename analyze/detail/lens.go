@@ -95,6 +95,10 @@ func (l *lens) add(batch *trace.Batch) { _ = l.summary.Add(batch) } // A summary
 // rangeOf gives the range of a selection, as far as the history is remembered.
 func (s *snapshot) rangeOf(selection analyze.Selection) interval {
 	window := interval{max(s.absolute(selection.From), s.horizon), math.MaxInt64}
+	// The first samples begin just before the origin, and the whole history has all of them.
+	if window.from == s.index.origin {
+		window.from = 0
+	}
 	if selection.To > 0 {
 		window.to = max(s.absolute(selection.To), window.from)
 	}

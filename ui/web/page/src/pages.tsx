@@ -4,7 +4,7 @@ import { TimelinePanel } from "./timeline/timeline";
 import { FunctionsPanel, RegionsPanel, SitesPanel } from "./views/calls";
 import { ChordPanel } from "./views/chord";
 import { EventPanel } from "./views/event";
-import { DeviceMatrix, PairMatrix } from "./views/matrix";
+import { DeviceMatrix, PairMatrix, RoutesPanel } from "./views/matrix";
 import { AccuracyPanel, FindingsPanel, MovementPanel, RanksPanel, Tiles } from "./views/overview";
 import { SizesPanel } from "./views/sizes";
 import { TopologyPanel } from "./views/topology";
@@ -50,11 +50,17 @@ export const pages: [Page, ...Page[]] = [
     name: "communication",
     title: "Communication",
     draw: (context) => (
-      <div class="row tall">
-        <PairMatrix {...context} />
-        <ChordPanel {...context} />
-        <DeviceMatrix {...context} />
-      </div>
+      <>
+        <div class="row taller">
+          <PairMatrix {...context} />
+          <ChordPanel {...context} />
+          <DeviceMatrix {...context} />
+        </div>
+        <div class="row">
+          <RoutesPanel {...context} />
+          <MovementPanel {...context} />
+        </div>
+      </>
     ),
   },
   {

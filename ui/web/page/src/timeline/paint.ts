@@ -199,14 +199,14 @@ export function paintChart({ ink, colour, axis }: Pen, scene: Timeline, chart: C
     for (const [column, value] of values.entries()) {
       if (value < 0) continue;
       const [left, right] = [columnX(scene, axis, column), columnX(scene, axis, column + 1)];
-      const y = height - 1 - (value / chart.max) * (height - 5);
+      const y = height - 1 - (value / chart.max) * (height - 8);
       if ((values[column - 1] ?? -1) < 0) line.moveTo(left, y);
       line.lineTo((left + right) / 2, y);
       area.rect(left, y, right - left, height - y);
     }
     ink.strokeStyle = ink.fillStyle = colour(hue(category ?? index));
     ink.stroke(line);
-    ink.globalAlpha = 0.2 / chart.series.length;
+    ink.globalAlpha = chart.series.length === 1 || category !== undefined ? 0.15 : 0;
     ink.fill(area);
     ink.globalAlpha = 1;
   }

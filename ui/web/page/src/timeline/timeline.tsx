@@ -241,6 +241,7 @@ function timeText(axis: Axis, x: number): string {
 
 function ChartTrack({ chart, scene, brush, height }: { chart: Chart; scene: Timeline; brush: BrushProps; height: number }) {
   const { axis } = brush;
+  const named = chart.series.filter(({ name }) => name !== "selected processes").slice(0, 8);
   const text = (value: number) => (value < 0 ? "no sample" : marked(value, chart.mark, inUnit(chart.unit)));
   const describe = ({ x }: Point) => [
     `${chart.title} at ${timeText(axis, x)}`,
@@ -261,7 +262,7 @@ function ChartTrack({ chart, scene, brush, height }: { chart: Chart; scene: Time
           draw={(pen) => paint.paintChart(pen, scene, chart, height)}
         />
         <div class="legend">
-          {chart.series.slice(0, 8).map(({ name, category }, index) => (
+          {named.map(({ name, category }, index) => (
             <span key={name}>
               <Swatch index={category ?? index} />
               {name}

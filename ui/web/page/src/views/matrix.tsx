@@ -1,6 +1,7 @@
 import type { Context } from "../context";
 import { compact, marked, metricFormats } from "../format";
 import { amountLines, Choice, Empty, HeatLegend, Panel, type Size, Sized } from "../parts/common";
+import { amountColumn, type Column, Table, textColumn } from "../parts/table";
 import { pressable, tip } from "../parts/tooltip";
 import type { Cell, End, Matrix, Metric } from "../protocol";
 import { change, type State, select, selectDevices, selectRanks } from "../state";
@@ -41,6 +42,24 @@ export function PairMatrix({ state, figures }: Context) {
       ) : (
         <Empty>{noMessages}</Empty>
       )}
+    </Panel>
+  );
+}
+
+/** The matrix as a table, heaviest first. */
+export function RoutesPanel({ state, figures }: Context) {
+  const { ends, cells } = figures.pairs;
+  if (cells.length === 0) return null;
+  const columns: Column<Cell>[] = [
+    textColumn("Sender → receiver", (cell) => `${ends[cell.from]?.label} → ${ends[cell.to]?.label}`, "wide"),
+    amountColumn("Messages", "count"),
+    amountColumn("Bytes", "bytes"),
+    amountColumn("Sender's time", "seconds"),
+  ];
+  const rows = cells.toSorted((a, b) => b[state.metric] - a[state.metric]);
+  return (
+    <Panel name="routes" title="Heaviest pairs">
+      <Table rows={rows} columns={columns} onPick={(cell, click) => selectRoute(state, ends[cell.from], ends[cell.to], click)} />
     </Panel>
   );
 }
@@ -134,7 +153,7 @@ function Grid({ matrix, metric, titles, onCell, onEnd, width, height, level }: P
               <rect x={x + gap} y={y + gap} width={step - 2 * gap} height={step - 2 * gap} rx={2 * gap} fill={heat(level(value))} />
               {step >= 12 && (
                 <text x={x + step / 2} y={y + step / 2} class={`middle ${level(value) > 0.5 ? "on-hot" : "on-cold"}`}>
-                  {marked(value, mark, step >= 54 ? format : () => "")}
+                  {marked(value, mark, step >= 56 ? format : () => "")}
                 </text>
               )}
             </g>

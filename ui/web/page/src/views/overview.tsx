@@ -72,7 +72,7 @@ const movementColumns: Column<Movement>[] = [
   },
   ofCalls(amountColumn("Transfers", "count")),
   ofCalls({
-    title: "A second",
+    title: "Per second",
     kind: "number",
     order: (m) => m.count_per_second,
     cell: (m) => <Figure value={m.count_per_second} mark={m.marks?.count} format={compact} />,

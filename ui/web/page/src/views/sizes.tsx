@@ -1,6 +1,6 @@
 import { range } from "d3-array";
 import type { Context } from "../context";
-import { compact, elapsed, marked, size, whole } from "../format";
+import { compact, elapsed, marked, plural, size, whole } from "../format";
 import { Empty, HeatLegend, Panel, type Size, Sized } from "../parts/common";
 import { tip } from "../parts/tooltip";
 import type { Certainty, Distribution } from "../protocol";
@@ -16,7 +16,7 @@ export function SizesPanel({ figures: { sizes } }: Context) {
       ) : (
         <Empty>No transfers in this selection.</Empty>
       )}
-      {sizes.cells.length > 0 && <HeatLegend {...scale} format={(count) => `${compact(Math.ceil(count))} calls`} />}
+      {sizes.cells.length > 0 && <HeatLegend {...scale} format={(count) => plural(Math.ceil(count), "call")} />}
     </Panel>
   );
 }
