@@ -37,6 +37,8 @@ type comm struct {
 		start, end int64
 		op         trace.OpID
 	}
+	// enqueued is the witness among calls on GPUs.
+	enqueued enqueuing
 }
 
 // A numbering counts the collectives of the members that are aligned with each other.
@@ -64,6 +66,7 @@ type member struct {
 	broken bool
 	// synchronized is the end of its last synchronizing call, or 0.
 	synchronized int64
+	enqueued     enqueuing
 }
 
 func (m *Matcher) admitCollective(p *process, held *heldEvent) {
@@ -92,6 +95,8 @@ func (m *Matcher) admitCollective(p *process, held *heldEvent) {
 	own.count++
 	if held.Flags.Has(trace.Synchronizing) && !held.Flags.Has(trace.Async|trace.Part) {
 		c.align(held)
+	} else if held.Flags.Has(trace.Synchronizing) && held.Device >= 0 {
+		c.alignEnqueued(held)
 	}
 }
 
@@ -109,18 +114,23 @@ func (c *comm) align(held *heldEvent) {
 	}
 	own.synchronized = held.End
 	if w.member != nil && w.member != own && w.op == held.Op && leftPrevious < w.start && held.Start() <= w.end && w.end <= held.End {
-		if own.numbering == nil && w.member.numbering == nil {
-			c.numberings++
-			w.member.numbering = &numbering{age: c.numberings}
-		}
-		if own.numbering == nil || w.member.numbering != nil && w.member.numbering.age < own.numbering.age {
-			own.numbering, own.offset = w.member.numbering, w.index+w.member.offset-held.index
-		} else if w.member.numbering != own.numbering {
-			w.member.numbering, w.member.offset = own.numbering, held.index+own.offset-w.index
-		}
+		c.tie(own, held.index, w.member, w.index)
 	}
 	if held.Start() >= w.start {
 		w.member, w.index, w.start, w.end, w.op = own, held.index, held.Start(), held.End, held.Op
+	}
+}
+
+// tie makes two members' calls one collective. The older numbering stays.
+func (c *comm) tie(own *member, index int64, other *member, otherIndex int64) {
+	if own.numbering == nil && other.numbering == nil {
+		c.numberings++
+		other.numbering = &numbering{age: c.numberings}
+	}
+	if own.numbering == nil || other.numbering != nil && other.numbering.age < own.numbering.age {
+		own.numbering, own.offset = other.numbering, otherIndex+other.offset-index
+	} else if other.numbering != own.numbering {
+		other.numbering, other.offset = own.numbering, index+own.offset-otherIndex
 	}
 }
 

@@ -90,6 +90,8 @@ func (m *Matcher) admit(held *heldEvent) {
 	case p == nil:
 	case held.Role == trace.Collective:
 		m.admitCollective(p, held)
+	case held.Role == trace.Complete && held.Device >= 0:
+		m.completeEnqueued(p, &held.Event)
 	default:
 		m.admitMessage(p, held)
 	}

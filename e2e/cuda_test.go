@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/dmbpf/dmbpf/internal/testenv"
@@ -82,8 +83,8 @@ func TestBothLayersCountOnce(t *testing.T) {
 	driver := toolkit.StandInDriver(t)
 	for name, build := range map[string][]string{
 		"shared":   {toolkit.StandInRuntime(t, driver)},
-		"static":   {testenv.StandInRuntimeSource()},
-		"stripped": {testenv.StandInRuntimeSource(), "-s"},
+		"static":   {testenv.StandInSource("runtime.c")},
+		"stripped": {testenv.StandInSource("runtime.c"), "-s"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, refusedByRuntime := t.TempDir(), [3]int64{1, 1, 0}
@@ -179,5 +180,31 @@ func TestSamplingMakesStateUnknownNotWrong(t *testing.T) {
 	}
 	if sum := readReport(t, dir).total("cuMemcpyHtoA"); unknown == 0 || sum.Count != 200 || sum.Bytes != 300 {
 		t.Errorf("%d copies on an unknown GPU, of %+v", unknown, sum)
+	}
+}
+
+func TestCopyInsideMPIIsAttributedToIt(t *testing.T) {
+	dir, toolkit, mpi := t.TempDir(), testenv.CUDA13, testenv.OpenMPI4
+	driver := toolkit.StandInDriver(t)
+	program := mpi.Compile(t, "testdata/gpu/inside_mpi.c", "-I", toolkit.File(t, "include"), driver, "-Wl,-rpath,"+filepath.Dir(driver))
+	runTraced(t, dir, mpi.Launch(t, 1, program)).succeeds()
+	h := readHistory(t, dir)
+	h.checkEvents(t, "cuMemcpyDtoH device_to_host 8 gpu=? within=MPI_Send pageable\ncuMemcpyDtoH device_to_host 9 gpu=? pageable\n", 0,
+		func(e trace.Event) bool { return h.ops[e.Op].API == "cuda" })
+}
+
+// While the driver's function is sampled, its estimate stands for the runtime's calls too.
+func TestSampledLayersCountOnce(t *testing.T) {
+	dir, toolkit := t.TempDir(), testenv.CUDA13
+	driver := toolkit.StandInDriver(t)
+	runTraced(t, dir, []string{toolkit.Compile(t, "testdata/gpu/layers.c", "-DROUNDS=20000000", toolkit.StandInRuntime(t, driver), driver)}).succeeds()
+	r := readReport(t, dir)
+	for _, call := range r.Calls {
+		if strings.HasPrefix(call.Op, "cuda") && call.Count > call.Errors {
+			t.Errorf("the runtime has a row of its own: %+v", call)
+		}
+	}
+	if r.Exact || r.total("cuLaunchKernel").Count == 0 {
+		t.Errorf("nothing was sampled: %+v", r)
 	}
 }

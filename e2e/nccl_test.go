@@ -106,3 +106,11 @@ func TestRealNCCL(t *testing.T) {
 		})
 	}
 }
+
+func TestNCCLInsideAnotherFile(t *testing.T) {
+	dir, toolkit := t.TempDir(), testenv.CUDA13
+	program := toolkit.Compile(t, "testdata/gpu/real_nccl.c", testenv.NCCLHeaders(t), "-fvisibility=hidden",
+		"-DSTANDIN_VERSION=23203", testenv.StandInSource("nccl.c"), toolkit.StandInDriver(t))
+	runTraced(t, dir, []string{program}).succeeds()
+	readReport(t, dir).checkTotals(t, map[string][3]int64{"ncclAllReduce": {3, 0, 120}})
+}

@@ -70,7 +70,7 @@ func cudaSources() string { return filepath.Join(filepath.Dir(NVMLSources()), "c
 // copies between host and device add to the stand-in GPU's PCIe counters.
 func (c CUDA) StandInDriver(t testing.TB, flags ...string) string {
 	t.Helper()
-	return c.standIn(t, Driver(t), "cu", append(flags, filepath.Join(cudaSources(), "driver.c"))...)
+	return c.standIn(t, Driver(t), "cu", append(flags, StandInSource("driver.c"))...)
 }
 
 // StandInRuntime builds a libcudart whose calls succeed. With a driver, the common ones go on to it.
@@ -78,19 +78,19 @@ func (c CUDA) StandInRuntime(t testing.TB, driver string) string {
 	t.Helper()
 	var more []string
 	if driver != "" {
-		more = []string{StandInRuntimeSource(), driver}
+		more = []string{StandInSource("runtime.c"), driver}
 	}
 	return c.standIn(t, c.File(t, "lib/libcudart.so"), "cuda", more...)
 }
 
-// StandInRuntimeSource is the part of the stand-in libcudart that calls the driver, for a program to hold itself.
-func StandInRuntimeSource() string { return filepath.Join(cudaSources(), "runtime.c") }
+// StandInSource returns the path of a stand-in's source, such as "runtime.c", for a program to hold itself.
+func StandInSource(name string) string { return filepath.Join(cudaSources(), name) }
 
 // StandInNCCL builds a libnccl on the newest header that claims the given version, such as 23203.
 func (c CUDA) StandInNCCL(t testing.TB, driver string, version int) string {
 	t.Helper()
 	return c.standIn(t, NCCL(t, NCCLVersions[len(NCCLVersions)-1]), "nccl",
-		NCCLHeaders(t), fmt.Sprint("-DSTANDIN_VERSION=", version), filepath.Join(cudaSources(), "nccl.c"), driver)
+		NCCLHeaders(t), fmt.Sprint("-DSTANDIN_VERSION=", version), StandInSource("nccl.c"), driver)
 }
 
 // NCCLHeaders returns the compiler's flag for the newest nccl.h.

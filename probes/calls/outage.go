@@ -36,3 +36,12 @@ func (t *Tracer) outageOf(p *process, function uint16) *Outage {
 	}
 	return &Outage{}
 }
+
+// doubtState tells the decoders that any call may have been missed, since a lost record names none.
+func (t *Tracer) doubtState(now int64) {
+	for _, p := range t.processes {
+		for function := range t.functions {
+			t.outageOf(p, uint16(function)).ended = now
+		}
+	}
+}

@@ -104,7 +104,7 @@ func (d *decoder) Decode(from *calls.Call, out *calls.Output) {
 	if d.began == 0 {
 		d.began, d.fromBirth = c.event.Posted, out.Registry.Process(d.process).FromBirth
 	}
-	if c.event.Result != 0 && (c.event.Result != notReady || !from.Row.Polls) {
+	if c.event.Result != 0 && c.event.Result != notReady {
 		c.event.Flags |= trace.Failed
 	}
 	if c.streamed {

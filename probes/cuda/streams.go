@@ -36,6 +36,8 @@ type stream struct {
 	// waits holds the last wait for each other stream.
 	waits   []wait
 	capture *capture
+	// context is the one in which a default stream was last used.
+	context context
 	// used is when it was last given work.
 	used int64
 }
@@ -44,6 +46,7 @@ type stream struct {
 type enqueued struct {
 	posted, returned int64
 	context          context
+	comm             trace.CommID
 	thread           int32
 	site             trace.SiteID
 	op               trace.OpID
@@ -62,18 +65,23 @@ type wait struct {
 	returned int64
 }
 
-// streamOf returns the stream of an event. A default stream of an unknown context is like no other.
 func (d *decoder) streamOf(t *thread, e *trace.Event) *stream {
 	key := streamKey{handle: max(e.Stream, legacyStream)}
+	if key.handle > perThreadStream {
+		return gpucall.Entry(&d.byKey, key)
+	}
+	current := d.currentContext(t, e.End)
 	if key.handle == perThreadStream {
 		key.thread = e.Thread
+	} else {
+		key.context = current
 	}
-	if key.handle <= perThreadStream {
-		if key.context = d.currentContext(t, e.End); key.context == 0 {
-			return &stream{}
-		}
+	s := gpucall.Entry(&d.byKey, key)
+	if current == 0 || current != s.context { // Its earlier work may be another GPU's.
+		d.drop(s)
 	}
-	return gpucall.Entry(&d.byKey, key)
+	s.context = current
+	return s
 }
 
 // enqueue reports an asynchronous transfer, or keeps it for the graph that its stream is captured into.
@@ -108,7 +116,7 @@ func (d *decoder) await(s *stream, t *thread, e *trace.Event) {
 		d.drop(s)
 	}
 	d.pending++
-	s.pending, s.used = append(s.pending, enqueued{e.Posted, e.End, d.currentContext(t, e.End), e.Thread, e.Site, e.Op, e.Device}), e.End
+	s.pending, s.used = append(s.pending, enqueued{e.Posted, e.End, d.currentContext(t, e.End), e.Comm, e.Thread, e.Site, e.Op, e.Device}), e.End
 }
 
 func (d *decoder) drop(s *stream) {
@@ -172,7 +180,7 @@ func (d *decoder) complete(s *stream, until int64, by *trace.Event, out *calls.O
 		d.pending--
 		out.Events = append(out.Events, trace.Event{
 			End: by.End, Duration: by.Duration, Posted: done.posted, Process: by.Process, Thread: done.thread,
-			Site: done.site, Op: done.op, Within: by.Op, Flags: trace.Part, Role: trace.Complete,
+			Comm: done.comm, Site: done.site, Op: done.op, Within: by.Op, Flags: trace.Part, Role: trace.Complete,
 			Peer: trace.None, Tag: trace.None, Device: done.device, PeerDevice: trace.None,
 		})
 	}

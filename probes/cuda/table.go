@@ -113,8 +113,8 @@ func (d *detail) row(name string, runtime bool) *calls.Row {
 		}
 	}
 	d.streamed = d.action == transfer || d.Has("stream") || d.Has("config")
-	// The runtime's launches are nearly always passed over for the driver's.
-	row.Polls = strings.HasSuffix(name, "Query") || runtime && d.action == launch
+	// The runtime's hot calls are nearly always passed over for the driver's.
+	row.Polls = strings.HasSuffix(name, "Query") || runtime && (d.action == launch || d.action == setContext)
 	row.Essential = d.action == beginCapture || d.action == endCapture || strings.HasPrefix(name, "cuCtxCreate")
 	row.Never = d.never()
 	return row

@@ -131,6 +131,9 @@ func (d *decoder) describe(event trace.Event, row *detail, record *bpf.GPUGpuCal
 			event.Bytes *= int64(c.size)
 		}
 	}
+	if row.synchronizing && event.Bytes > 0 {
+		event.Flags |= trace.Synchronizing
+	}
 	return transfer{event, c}
 }
 

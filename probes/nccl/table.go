@@ -16,18 +16,20 @@ type family struct {
 	role      trace.Role
 	// perRank is true where the count is one rank's share of the size that nccl-tests reports.
 	perRank bool
+	// synchronizing marks a collective that ends nowhere before all have begun it, unless it is empty.
+	synchronizing bool
 	// nests is 1 where it opens a group, and -1 where it closes one.
 	nests int
 }
 
 // A collective also has a form whose name ends in Config, with one more argument at the end.
 var table = []family{
-	{names: "ncclAllReduce", arguments: "- - count type - comm stream", role: trace.Collective},
+	{names: "ncclAllReduce", arguments: "- - count type - comm stream", role: trace.Collective, synchronizing: true},
 	{names: "ncclReduce", arguments: "- - count type - peer comm stream", role: trace.Collective},
 	{names: "ncclBroadcast", arguments: "- - count type peer comm stream", role: trace.Collective},
 	{names: "ncclBcast", arguments: "- count type peer comm stream", role: trace.Collective},
-	{names: "ncclAllGather ncclAlltoAll", arguments: "- - count type comm stream", role: trace.Collective, perRank: true},
-	{names: "ncclReduceScatter", arguments: "- - count type - comm stream", role: trace.Collective, perRank: true},
+	{names: "ncclAllGather ncclAlltoAll", arguments: "- - count type comm stream", role: trace.Collective, perRank: true, synchronizing: true},
+	{names: "ncclReduceScatter", arguments: "- - count type - comm stream", role: trace.Collective, perRank: true, synchronizing: true},
 	{names: "ncclGather ncclScatter", arguments: "- - count type peer comm stream", role: trace.Collective, perRank: true},
 	{names: "ncclSend", arguments: "- count type peer comm stream", role: trace.Send},
 	{names: "ncclRecv", arguments: "- count type peer comm stream", role: trace.Receive},

@@ -46,6 +46,7 @@ func (s Spec) namesFile(path string) bool {
 var (
 	templateArguments = regexp.MustCompile(`<[^<>]*>`)
 	lastIdentifier    = regexp.MustCompile(`(\w*)\W*$`)
+	outerScope        = regexp.MustCompile(`^[\w*&]+(<[^()]*?>)?(::| )`)
 	abiTag            = regexp.MustCompile(`\[abi:\w+\]`)
 	constAfterType    = regexp.MustCompile(`([\w:]+) const\b`)
 	// A compiler's copy of a function has a suffix. A cold part is no function of its own.
@@ -80,7 +81,7 @@ func (s Spec) namesSymbol(symbol string) bool {
 	}
 	wanted := compact(s.Symbol)
 	return plain+"()" == wanted || slices.ContainsFunc(spellings, func(options []demangle.Option) bool {
-		return namesScoped(demangle.Filter(plain, options...), wanted)
+		return namesScoped(strings.ReplaceAll(demangle.Filter(plain, options...), "(anonymous namespace)::", ""), wanted)
 	})
 }
 
@@ -92,11 +93,11 @@ func namesScoped(name, wanted string) bool {
 		if compact(name) == wanted {
 			return true
 		}
-		next := strings.IndexAny(name, ": ")
-		if parameters := strings.IndexAny(name, "(<"); next < 0 || parameters > 0 && parameters < next {
+		outer := outerScope.FindString(name)
+		if outer == "" {
 			return false
 		}
-		name = name[next+1:]
+		name = name[len(outer):]
 	}
 }
 

@@ -4,13 +4,17 @@
 
 #include "expect.h"
 
+#ifndef ROUNDS
+#define ROUNDS 50
+#endif
+
 int main(void) {
   static char host[1000];
   void *device;
   dim3 shape = {1, 1, 1};
   cudaSetDevice(1);
   cudaMalloc(&device, sizeof(host));
-  for (int i = 0; i < 50; i++) {
+  for (int i = 0; i < ROUNDS; i++) {
     cudaMemcpyAsync(device, host, 1000, cudaMemcpyHostToDevice, STREAM);
     cudaLaunchKernel(NULL, shape, shape, NULL, 0, STREAM);
     cudaMemcpyAsync(host, device, 10, cudaMemcpyDeviceToHost, STREAM);
