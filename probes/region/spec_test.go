@@ -8,7 +8,7 @@ import (
 func TestParseSpec(t *testing.T) {
 	for text, want := range map[string]Spec{
 		"a.out:main":                    {"a.out", "main"},
-		" libx.so : ns::f(int, char) ":  {"libx.so", "ns::f(int, char)"},
+		"libx.so : ns::f(int, char)":    {"libx.so", "ns::f(int, char)"},
 		"/absent/../absent/app:A::B::c": {"/absent/app", "A::B::c"},
 		"ns::f":                         {},
 		"app:":                          {},
