@@ -36,7 +36,7 @@ const (
 	maxStoredClasses = 1 << 18
 )
 
-// An Outliner makes the totals of an [Outline]. The last slice is never finished.
+// An Outliner makes the totals of an [Outline].
 type Outliner struct {
 	Classes Classes
 	// Done gathers finished totals, until the caller empties it.
@@ -44,6 +44,7 @@ type Outliner struct {
 
 	start, end    int64
 	events, alone int
+	finished      bool
 	// sums is indexed by class, and used lists the entries that the open slice has.
 	sums []sum
 	used []ClassID
@@ -90,7 +91,7 @@ func (o *Outliner) finishSlice() {
 		o.Done = append(o.Done, Total{Start: o.start, End: o.end, Count: s.count, Bytes: s.bytes, Duration: s.duration, Class: id})
 		o.sums[id] = sum{}
 	}
-	o.used, o.events, o.alone = o.used[:0], 0, 0
+	o.used, o.events, o.alone, o.finished = o.used[:0], 0, 0, true
 }
 
 // outlined returns the batch with the piece of the outline that its events finish. It is good until the next call.
@@ -107,6 +108,15 @@ func (o *Outliner) outlined(batch *Batch, buffer *Batch) *Batch {
 	*buffer = *batch
 	buffer.outline = Outline{o.Classes.All[known:], o.Done}
 	return buffer
+}
+
+// last finishes the open slice, which spares every reader its events. A history too short for one whole slice has no totals.
+func (o *Outliner) last() *Batch {
+	o.Done = o.Done[:0]
+	if o.finished && len(o.Classes.All) <= maxStoredClasses {
+		o.finishSlice()
+	}
+	return &Batch{outline: Outline{Totals: o.Done}}
 }
 
 // passOver keeps the finished slices true after the outline has ended, by adding the events that come too late for them.

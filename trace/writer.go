@@ -127,7 +127,10 @@ func (w *Writer) encode(batch *Batch) (buffered int, err error) {
 		w.work.opNames = append(w.work.opNames, make([]string, missing)...)
 		w.work.opNames[op.ID] = op.Name
 	}
-	batch = w.outliner.outlined(batch, &w.outlined)
+	return w.encodeTables(w.outliner.outlined(batch, &w.outlined))
+}
+
+func (w *Writer) encodeTables(batch *Batch) (buffered int, err error) {
 	for _, e := range w.encoders {
 		if w.err == nil {
 			w.err = e.add(batch)
@@ -183,6 +186,9 @@ func (w *Writer) take() ([][]image, error) {
 // Close saves what is left and marks the recording as closed. Its time does not grow with the recording.
 func (w *Writer) Close() error {
 	w.mu.Lock()
+	if !w.closed {
+		_, _ = w.encodeTables(w.outliner.last()) // Saving returns the error.
+	}
 	again, err := w.closed, w.err
 	w.closed = true
 	w.mu.Unlock()

@@ -1,8 +1,11 @@
 package detail
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dmbpf/dmbpf/trace"
 )
@@ -15,13 +18,10 @@ func (f sinkFunc) Add(batch *trace.Batch) error { return f(batch) }
 // The recording must stay open for as long as the index is used.
 func Load(dir string, recording *trace.Recording, limits Limits) (*Index, error) {
 	x := New(recording.Info.Start, dir, limits)
-	if err := x.archive.adopt(recording); err != nil {
-		return nil, err
-	}
-	if err := recording.ReplayWithoutEvents(math.MinInt64, math.MaxInt64, x); err != nil {
-		return nil, err
-	}
-	o := x.outline
+	var rest errgroup.Group
+	rest.Go(func() error { return x.archive.adopt(recording) })
+	rest.Go(func() error { return recording.ReplayWithoutEvents(math.MinInt64, math.MaxInt64, x) })
+	o := new(outline)
 	err := recording.ReplayOutline(func(piece *trace.Outline) error {
 		for i := range piece.Classes {
 			o.Classes.Number(&piece.Classes[i])
@@ -34,10 +34,11 @@ func Load(dir string, recording *trace.Recording, limits Limits) (*Index, error)
 		o.absorb(piece.Totals, x.limits.Totals)
 		return nil
 	})
-	if err != nil {
+	if err := cmp.Or(rest.Wait(), err); err != nil {
 		return nil, err
 	}
 
+	x.outline = o
 	outlined := o.end()
 	o.ResumeAfter(outlined)
 	o.totals, o.waiting, x.recent.since = o.totals-len(o.waiting), nil, outlined+1
