@@ -17,8 +17,9 @@ type column[T any] struct {
 	node parquet.Node
 	// encode fills work.Cells.
 	encode func(rows []T, work *workspace)
-	// decode is nil for a column that is there only for SQL.
-	decode func(rows []T, values []parquet.Value, kinds nullKinds) error
+	// A column has decodeIntegers, in which a NULL is 0, or decode; or neither if it is there only for SQL.
+	decodeIntegers func(rows []T, values []int64, kinds nullKinds)
+	decode         func(rows []T, values []parquet.Value) error
 	// slot is the column's place in nullKinds, counted from 1, or 0 for none.
 	slot int
 }
@@ -69,7 +70,7 @@ func derived[T any](name string, node parquet.Node, value func(*T) int64) column
 
 // readBy makes a column readable, a value at a time.
 func (c column[T]) readBy(set func(*T, parquet.Value) error) column[T] {
-	c.decode = func(rows []T, values []parquet.Value, _ nullKinds) error {
+	c.decode = func(rows []T, values []parquet.Value) error {
 		for i := range rows {
 			if err := set(&rows[i], values[i]); err != nil {
 				return err
@@ -85,11 +86,12 @@ func integer[T any, N integral](name string, how pqencoding.Encoding, field func
 	return column[T]{
 		name: name, node: int64Node(how),
 		encode: func(rows []T, work *workspace) { gather(rows, work, field) },
-		decode: func(rows []T, values []parquet.Value, _ nullKinds) error {
-			for i := range rows {
-				*field(&rows[i]) = N(values[i].Int64())
+		decodeIntegers: func(rows []T, values []int64, _ nullKinds) {
+			for i, n := range values {
+				if n != 0 { // The rows start empty.
+					*field(&rows[i]) = N(n)
+				}
 			}
-			return nil
 		},
 	}
 }
@@ -135,9 +137,8 @@ func observedBefore[T any, N signed](name string, slot int, how pqencoding.Encod
 				}
 			}
 		},
-		decode: func(rows []T, values []parquet.Value, kinds nullKinds) error {
-			for i := range rows {
-				n := values[i].Int64()
+		decodeIntegers: func(rows []T, values []int64, kinds nullKinds) {
+			for i, n := range values {
 				if kind := kinds[i] >> shift & 3; kind != 0 {
 					n = -kind
 				} else if origin != nil {
@@ -145,7 +146,6 @@ func observedBefore[T any, N signed](name string, slot int, how pqencoding.Encod
 				}
 				*field(&rows[i]) = N(n)
 			}
-			return nil
 		},
 	}
 }
@@ -154,13 +154,8 @@ func observedBefore[T any, N signed](name string, slot int, how pqencoding.Encod
 func nullKindsColumn[T any]() column[T] {
 	return column[T]{
 		name: "null_kinds", node: int64Node(repeating),
-		encode: func(_ []T, work *workspace) { copy(work.Cells.Values, work.nullKinds) },
-		decode: func(_ []T, values []parquet.Value, kinds nullKinds) error {
-			for i := range kinds {
-				kinds[i] = values[i].Int64()
-			}
-			return nil
-		},
+		encode:         func(_ []T, work *workspace) { copy(work.Cells.Values, work.nullKinds) },
+		decodeIntegers: func(_ []T, values []int64, kinds nullKinds) { copy(kinds, values) },
 	}
 }
 
@@ -225,14 +220,19 @@ func named[T any, N ~uint8](name string, names []string, field func(*T) *N) colu
 	return column[T]{name: name, node: textNode, encode: func(rows []T, work *workspace) {
 		gather(rows, work, field)
 		work.spell(names)
-	}}.readBy(func(row *T, value parquet.Value) error {
-		n := slices.IndexFunc(names, func(known string) bool { return known == string(value.ByteArray()) })
-		if n < 0 {
-			return fmt.Errorf("%s %q is %w", name, value.ByteArray(), ErrNewer)
+	}, decode: func(rows []T, values []parquet.Value) error {
+		n := 0
+		for i := range values {
+			// A row is often like the one before.
+			if text := values[i].ByteArray(); string(text) != names[n] {
+				if n = slices.Index(names, string(text)); n < 0 {
+					return fmt.Errorf("%s %q is %w", name, text, ErrNewer)
+				}
+			}
+			*field(&rows[i]) = N(n)
 		}
-		*field(row) = N(n)
 		return nil
-	})
+	}}
 }
 
 // opName spares SQL the join with ops.
@@ -265,7 +265,7 @@ func list[T any](name string, field func(*T) *[]int32) column[T] {
 				}
 			}
 		},
-		decode: func(rows []T, values []parquet.Value, _ nullKinds) error {
+		decode: func(rows []T, values []parquet.Value) error {
 			row := -1
 			for _, value := range values {
 				if value.RepetitionLevel() == 0 {

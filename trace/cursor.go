@@ -9,6 +9,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/dmbpf/dmbpf/internal/columnar"
 	"github.com/dmbpf/dmbpf/internal/timesort"
 )
 
@@ -37,6 +38,7 @@ type cursor[T any] struct {
 	taken     int
 	nullKinds nullKinds
 	values    []parquet.Value
+	integers  [cachedRows]int64
 }
 
 func (t *table[T]) newCursor(files []*tableFile, from, to int64) anyCursor {
@@ -105,35 +107,85 @@ func (c *cursor[T]) load(group parquet.RowGroup) error {
 	}
 	c.loaded = append(c.loaded[:0], make([]T, rows)...)
 	c.nullKinds.reset(rows)
+	var readers []*columnReader[T]
 	for _, col := range append([]column[T]{nullKindsColumn[T]()}, c.columns...) {
-		if chunk := columnChunk(group, col.name); chunk != nil && col.decode != nil {
-			if err := c.loadColumn(col, chunk); err != nil {
-				return fmt.Errorf("column %s: %w", col.name, err)
+		if chunk := columnChunk(group, col.name); chunk != nil && (col.decode != nil || col.decodeIntegers != nil) {
+			reader := &columnReader[T]{column: col, pages: chunk.Pages()}
+			defer reader.close()
+			readers = append(readers, reader)
+		}
+	}
+	for until := 0; until < rows; {
+		until = min(until+cachedRows, rows)
+		for _, reader := range readers {
+			if err := c.loadColumn(reader, until); err != nil {
+				return fmt.Errorf("column %s: %w", reader.name, err)
 			}
 		}
 	}
 	return nil
 }
 
-func (c *cursor[T]) loadColumn(col column[T], chunk *parquet.FileColumnChunk) error {
-	pages := chunk.Pages()
-	defer pages.Close()
-	for at := 0; at < len(c.loaded); {
-		page, err := pages.ReadPage()
-		if err != nil {
-			return err
+// cachedRows stay in the processor's cache while each column in turn is decoded into them.
+const cachedRows = 256
+
+// A columnReader has decoded the rows before at. Its page ends at the row end.
+type columnReader[T any] struct {
+	column[T]
+	pages    parquet.Pages
+	page     parquet.Page
+	values   parquet.ValueReader
+	integers columnar.Integers
+	at, end  int
+}
+
+func (r *columnReader[T]) close() {
+	parquet.Release(r.page)
+	r.pages.Close()
+}
+
+func (r *columnReader[T]) nextPage() (err error) {
+	parquet.Release(r.page)
+	if r.page, err = r.pages.ReadPage(); err != nil {
+		return err
+	}
+	if r.end = r.at + int(r.page.NumRows()); r.decodeIntegers != nil {
+		r.integers = columnar.IntegersOf(r.page)
+	} else {
+		r.values = r.page.Values()
+	}
+	return nil
+}
+
+// loadColumn decodes the rows before until, and of a list the rest of the page too.
+func (c *cursor[T]) loadColumn(r *columnReader[T], until int) error {
+	for r.at < until {
+		if r.at == r.end {
+			if err := r.nextPage(); err != nil {
+				return err
+			}
 		}
-		count, end := int(page.NumValues()), at+int(page.NumRows())
+		if r.end > len(c.loaded) {
+			return io.ErrUnexpectedEOF
+		}
+		at := r.at
+		r.at = min(until, r.end)
+		count := r.at - at
+		if r.decodeIntegers != nil {
+			r.integers.Read(c.integers[:count])
+			r.decodeIntegers(c.loaded[at:r.at], c.integers[:count], c.nullKinds[at:r.at])
+			continue
+		}
+		if r.page.NumValues() != r.page.NumRows() {
+			r.at, count = r.end, int(r.page.NumValues())
+		}
 		c.values = slices.Grow(c.values[:0], count)[:count]
-		if n, err := page.Values().ReadValues(c.values); n < count || end > len(c.loaded) {
+		if n, err := r.values.ReadValues(c.values); n < count {
 			return errors.Join(io.ErrUnexpectedEOF, err)
 		}
-		err = col.decode(c.loaded[at:end], c.values, c.nullKinds[at:end])
-		parquet.Release(page)
-		if err != nil {
+		if err := r.decode(c.loaded[at:r.at], c.values); err != nil {
 			return err
 		}
-		at = end
 	}
 	return nil
 }

@@ -1,17 +1,21 @@
 package trace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 )
 
 const (
 	// replayRows is about the most rows of one table in a replayed batch.
 	replayRows = 4096
+	// readAhead batches are about a row group, which is decoded in one go.
+	readAhead = groupRows / replayRows
 	// openAttempts allows for a running writer that merges files between their listing and opening.
 	openAttempts = 3
 )
@@ -116,23 +120,38 @@ func (r *Recording) replay(wanted func(anyTable) bool, from, to int64, out Sink)
 			catalog = append(catalog, c)
 		}
 	}
-	var batch Batch
-	for _, cursors := range [][]anyCursor{catalog, history} {
-		for {
-			more, err := nextBatch(cursors, &batch)
-			if err != nil {
-				return err
-			}
-			if !more {
-				break
-			}
-			if err := out.Add(&batch); err != nil {
-				return err
+	// Batches are decoded ahead, while out works on those before.
+	ready, spare := make(chan *Batch, readAhead), make(chan *Batch, readAhead+2)
+	var stop atomic.Bool
+	var readErr, outErr error
+	var until int64
+	go func() {
+		defer close(ready)
+		for _, cursors := range [][]anyCursor{catalog, history} {
+			for more := true; more && readErr == nil && !stop.Load(); {
+				batch := new(Batch)
+				if len(spare) > 0 {
+					batch = <-spare
+				}
+				batch.Until = until
+				if more, readErr = nextBatch(cursors, batch); more {
+					until = batch.Until
+					ready <- batch
+				}
 			}
 		}
+	}()
+	for batch := range ready {
+		if outErr == nil {
+			outErr = out.Add(batch)
+		}
+		stop.Store(outErr != nil)
+		spare <- batch
 	}
-	batch.Until = max(batch.Until, min(to, r.Info.End))
-	return out.Add(&batch)
+	if err := cmp.Or(outErr, readErr); err != nil {
+		return err
+	}
+	return out.Add(&Batch{Until: max(until, min(to, r.Info.End))})
 }
 
 // nextBatch takes rows up to a time that every cursor has loaded.
