@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	settleEvery = 100 * millisecond
+	settleEvery = 250 * millisecond
 	// Past maxPending waits, the older half is settled early.
 	maxPending = 1 << 17
 	// maxHoldups of a thread can explain why it was late.

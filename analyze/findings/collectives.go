@@ -77,7 +77,8 @@ func (d *Detector) addMember(t *thread, e *trace.Event, f *function) {
 		}
 		c.comm, c.members, m.collectives[e.Match] = d.commOf(t.process.job, e.Comm), c.members[:0], c
 	}
-	c.members = append(c.members, member{callFrom(t, e), t.leftCollective, t.held})
+	c.members = append(c.members, member{leftPrevious: t.leftCollective, held: t.held})
+	c.members[len(c.members)-1].set(t, e)
 	t.leftCollective, t.held = e.End, interval{e.Start(), e.End}
 	if len(c.members) >= c.comm.traced {
 		d.addCollective(c, f, e.Peer)

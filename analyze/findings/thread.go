@@ -33,9 +33,9 @@ type thread struct {
 	held           interval
 
 	work work
-	// stretches tell its work at any time after remembered.
-	stretches  []stretch
-	remembered int64
+	// stretches tell its work at any time after remembered. The last ends at noted.
+	stretches         []stretch
+	remembered, noted int64
 
 	burst burst
 	pace  pace
@@ -59,13 +59,15 @@ func (t *thread) addCommunication(e *trace.Event, f *function) {
 	if t.communicated == 0 {
 		t.remembered = start
 	} else if length := start - t.communicated; length > 0 {
-		s := stretch{t.communicated, start, t.work, !t.doubtful && (!t.inVain || f.habit != polls)}
-		t.work = s.workUntil(start)
-		if n := len(t.stretches); n == 0 || start-t.stretches[n-1].end >= grain {
-			t.remember(s)
+		certain := !t.doubtful && (!t.inVain || f.habit != polls)
+		if start-t.noted >= grain {
+			t.remember(stretch{t.communicated, start, t.work, certain})
 		}
-		if s.certain && length >= shortestPaced {
-			t.addPaced(&s, here, e.Bytes)
+		if t.work.most += length; certain {
+			t.work.least += length
+		}
+		if certain && length >= shortestPaced {
+			t.addPaced(interval{t.communicated, start}, here, e.Bytes)
 		}
 	}
 	t.communicated, t.previous, t.inVain, t.doubtful = e.End, here, f.habit == polls, false
@@ -79,7 +81,7 @@ func (t *thread) remember(s stretch) {
 		t.remembered = t.stretches[maxStretches/2-1].end
 		t.stretches = append(t.stretches[:0], t.stretches[maxStretches/2:]...)
 	}
-	t.stretches = append(t.stretches, s)
+	t.stretches, t.noted = append(t.stretches, s), s.end
 }
 
 func (s *stretch) workUntil(time int64) work {

@@ -57,7 +57,7 @@ type period struct {
 
 func (p period) excess() int64 { return p.actual - p.expected }
 
-func (t *thread) addPaced(s *stretch, to place, bytes int64) {
+func (t *thread) addPaced(s interval, to place, bytes int64) {
 	p := &t.pace
 	if p.habituals == nil {
 		p.habituals, p.start, p.strain = map[likeness]*habitual{}, s.start, t.process.strain

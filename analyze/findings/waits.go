@@ -30,8 +30,10 @@ type call struct {
 	role   trace.Role
 }
 
-func callFrom(t *thread, e *trace.Event) call {
-	return call{t, e.Start(), e.End, e.Posted, place{e.Site, e.Op}, e.Flags, e.Role}
+// set goes field by field, since building a copy first is a tenth of all that an event costs.
+func (c *call) set(t *thread, e *trace.Event) {
+	c.thread, c.start, c.end, c.posted = t, e.Start(), e.End, e.Posted
+	c.place.site, c.place.op, c.flags, c.role = e.Site, e.Op, e.Flags, e.Role
 }
 
 // A wait is the time from the start of a call until the last rank that it needed came.
@@ -82,6 +84,7 @@ type openOperation struct {
 type matches struct {
 	// messages is indexed by the low bits of a match. A row that is displaced was far ahead of its partner.
 	messages    []message
+	second      call
 	collectives map[uint64]*collective
 	spare       []*collective
 }
@@ -100,21 +103,30 @@ func (d *Detector) addMatched(t *thread, e *trace.Event, f *function) {
 	case f.nccl || e.Role != trace.Send && e.Role != trace.Receive:
 	case e.Flags.Has(trace.Inferred):
 	default:
-		if d.matches.messages == nil {
-			d.matches.messages = make([]message, messageSlots)
-		}
-		own, slot := callFrom(t, e), &d.matches.messages[e.Match%messageSlots]
-		if e.Role == trace.Receive && t.probed != 0 && t.workBetween(t.probed, own.start).most < grain {
-			own.start = t.probed // The waiting was done in the probe.
-		}
-		switch {
-		case slot.match != e.Match || slot.role == e.Role:
-			*slot = message{e.Match, own}
-		case e.Role == trace.Send:
-			d.addMessage(&own, &slot.call, e.Comm)
-		default:
-			d.addMessage(&slot.call, &own, e.Comm)
-		}
+		d.addHalf(t, e)
+	}
+}
+
+// addHalf takes the send or the receive of a message.
+func (d *Detector) addHalf(t *thread, e *trace.Event) {
+	if d.matches.messages == nil {
+		d.matches.messages = make([]message, messageSlots)
+	}
+	slot := &d.matches.messages[e.Match%messageSlots]
+	own := &d.matches.second
+	if slot.match != e.Match || slot.role == e.Role {
+		slot.match, own = e.Match, &slot.call
+	}
+	own.set(t, e)
+	if e.Role == trace.Receive && t.probed != 0 && t.workBetween(t.probed, own.start).most < grain {
+		own.start = t.probed // The waiting was done in the probe.
+	}
+	switch {
+	case own == &slot.call:
+	case e.Role == trace.Send:
+		d.addMessage(own, &slot.call, e.Comm)
+	default:
+		d.addMessage(&slot.call, own, e.Comm)
 	}
 }
 
