@@ -3,5 +3,7 @@
 set -eu
 name=$1 ident=$2
 shift 2
-exec go tool bpf2go -target amd64 -output-stem "$name" "$@" "$ident" "$name.bpf.c" -- \
+go tool bpf2go -target amd64 -output-stem "$name" "$@" "$ident" "$name.bpf.c" -- \
   -mcpu=v3 -Wall -Werror -D__VMLINUX_H__ "-I/usr/include/$(uname -m)-linux-gnu"
+# On arm64 dmbpf only reads recordings, and refuses to trace before it would load an object.
+sed -i 's|^//go:build .*|//go:build amd64 \|\| arm64|' "${name}_x86_bpfel.go"

@@ -12,6 +12,7 @@ import (
 	"github.com/cilium/ebpf/rlimit"
 	"golang.org/x/sys/unix"
 
+	"github.com/dmbpf/dmbpf/bpf"
 	"github.com/dmbpf/dmbpf/probes/calls"
 	"github.com/dmbpf/dmbpf/probes/region"
 )
@@ -45,7 +46,7 @@ var Checks = []Check{
 	}},
 	{"BPF attach cookies", true, func() error {
 		err := features.HaveProgramHelper(ebpf.Kprobe, asm.FnGetAttachCookie)
-		return unless(err == nil, "the kernel has no BPF attach cookies; dmbpf needs Linux 5.15 or later, or RHEL 9")
+		return unless(err == nil && !bpf.Disabled("cookies"), "the kernel has no BPF attach cookies; dmbpf needs Linux 5.15 or later, or RHEL 9")
 	}},
 	{"uprobe_multi links", false, func() error {
 		return unless(calls.HaveMultiLinks(), "each probe needs a perf event, so attaching, detaching and sampling are slow; Linux 6.10 has the links")
@@ -68,7 +69,7 @@ func checkPrivilege() error {
 		return fmt.Errorf("read the capabilities: %w", err)
 	}
 	if sets[0].Effective&(1<<unix.CAP_SYS_ADMIN) == 0 {
-		return errors.New("tracing needs root: run it with sudo (in a container, with --privileged)")
+		return errors.New("tracing needs root: run it with sudo (in a container, with --privileged), or ask the node's operator to run `dmbpf node`")
 	}
 	_ = rlimit.RemoveMemlock() // Only kernels before 5.11 count maps against that limit.
 	probe, err := ebpf.NewMap(&ebpf.MapSpec{Type: ebpf.Hash, KeySize: 4, ValueSize: 4, MaxEntries: 1})

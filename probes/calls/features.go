@@ -63,6 +63,9 @@ var ReturnProbesAreSafe = sync.OnceValue(func() bool {
 	return string(progress) == "filtering" || string(progress) == "filtering, filtered, absent"
 })
 
+// sysUretprobe is its number on x86-64; no other architecture has the call.
+const sysUretprobe = 335
+
 // The system call raises SIGILL wherever it gets through to the kernel from ordinary code.
 var seccompCommand = helper.Register("seccomp", func() {
 	filtered := make(chan bool)
@@ -70,13 +73,13 @@ var seccompCommand = helper.Register("seccomp", func() {
 		runtime.LockOSThread() // The filter binds this thread alone.
 		if refuseReturnCall() == nil {
 			fmt.Print("filtering")
-			_, _, _ = unix.RawSyscall(unix.SYS_URETPROBE, 0, 0, 0)
+			_, _, _ = unix.RawSyscall(sysUretprobe, 0, 0, 0)
 		}
 		filtered <- true
 	}()
 	<-filtered
 	fmt.Print(", filtered")
-	if _, _, errno := unix.RawSyscall(unix.SYS_URETPROBE, 0, 0, 0); errno == unix.ENOSYS {
+	if _, _, errno := unix.RawSyscall(sysUretprobe, 0, 0, 0); errno == unix.ENOSYS {
 		fmt.Print(", absent")
 	}
 })
@@ -84,7 +87,7 @@ var seccompCommand = helper.Register("seccomp", func() {
 func refuseReturnCall() error {
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_URETPROBE, Jf: 1},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: sysUretprobe, Jf: 1},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
 		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
 	}
