@@ -39,23 +39,31 @@ func (g *guess) plus(other *guess) *guess {
 	return &sum
 }
 
+// cutEstimate leaves of an estimate its share of the range, and reports whether any of it is selected.
+func (h *history) cutEstimate(e *trace.Estimate) bool {
+	start, end := h.selection.clip(e.Since, e.End)
+	if start == end || !h.matches(&e.Event) {
+		return false
+	}
+	if share := float64(end-start) / float64(e.End-e.Since); share < 1 {
+		// All of them, or none, may lie in the selected part.
+		e.Since, e.End, e.Count, e.Low = start, end, int64(math.Round(share*float64(e.Count))), 0
+	}
+	return true
+}
+
 // addEstimates gives each estimate to the tables as one row with the weight of many.
 func (s *Summary) addEstimates(estimates []trace.Estimate) {
 	h := &s.history
 	for i := range estimates {
-		e := &estimates[i]
-		start, end := h.selection.clip(e.Since, e.End)
-		if start == end || !h.matches(&e.Event) {
+		e := estimates[i]
+		if !h.cutEstimate(&e) {
 			continue
 		}
-		h.extend(e.Since, e.End)
-		share := float64(end-start) / float64(e.End-e.Since)
-		events := interval{int64(math.Round(share * float64(e.Count))), e.Low, max(e.High, 0)}
-		if share < 1 { // All of them, or none, may lie in the selected part.
-			events.low = 0
-		}
+		h.extend(estimates[i].Since, estimates[i].End)
+		events := interval{e.Count, e.Low, max(e.High, 0)}
 		one := e.Event
-		one.End = max(end, h.selection.From+one.Duration)
+		one.End = max(e.End, h.selection.From+one.Duration)
 		r := &s.rows[0]
 		r.set(&one, h.process(e.Process).index)
 		single := r.call

@@ -38,22 +38,30 @@ type gapKey struct {
 
 type gapTotal struct{ count, nanoseconds int64 }
 
+// mayHold allows for a loss that was noticed after the range and lies in it.
+func (s *Selection) mayHold(loss trace.Loss) bool { return loss.Count > 0 && loss.Time >= s.From }
+
+// cutGap cuts a gap to the range, and reports whether it touches it.
+func (s *Selection) cutGap(gap *trace.Gap) bool {
+	endsInside := s.hasTime(gap.End)
+	gap.Start, gap.End = s.clip(gap.Start, gap.End)
+	return gap.Start < gap.End || endsInside
+}
+
 func (h *history) addMissing(batch *trace.Batch) {
 	for _, loss := range batch.Losses {
-		// A loss is noticed after the fact, so one noticed after the range may lie in it.
-		if loss.Count > 0 && loss.Time >= h.selection.From {
+		if h.selection.mayHold(loss) {
 			h.lost += loss.Count
 			h.losses[loss.Cause] += loss.Count
 		}
 	}
 	for _, gap := range batch.Gaps {
-		start, end := h.selection.clip(gap.Start, gap.End)
-		if start == end && !h.selection.hasTime(gap.End) {
+		if !h.selection.cutGap(&gap) {
 			continue
 		}
 		key := gapKey{h.process(gap.Process), gap.Op, gap.Cause}
 		total := h.gaps[key]
-		h.gaps[key] = gapTotal{total.count + 1, total.nanoseconds + end - start}
+		h.gaps[key] = gapTotal{total.count + 1, total.nanoseconds + gap.End - gap.Start}
 	}
 }
 

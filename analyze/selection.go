@@ -74,7 +74,10 @@ func (h *history) matches(e *trace.Event) bool {
 func (s *Summary) Unmatched() []string {
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
-	h := &s.history
+	return s.history.unmatched()
+}
+
+func (h *history) unmatched() []string {
 	known := map[string]bool{}
 	for _, function := range h.ops {
 		known[strings.ToLower(function.Op)] = true

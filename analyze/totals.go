@@ -62,16 +62,21 @@ func (s *Summary) Memberships(classes []trace.Class) ([]Membership, map[trace.Pr
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
 	v := newView(&s.history)
-	members := make(map[trace.ProcessID]Member, len(v.processes))
-	for _, p := range v.processes {
-		members[p.ID] = Member{v.who(p), v.isSelected(p)}
-	}
+	members := v.members()
 	memberships := make([]Membership, len(classes))
 	for i := range classes {
 		e := classes[i].Event()
 		memberships[i] = Membership{members[e.Process].Selected && v.matches(&e), isTransfer(&e), isNested(&e)}
 	}
 	return memberships, members
+}
+
+func (v *view) members() map[trace.ProcessID]Member {
+	members := make(map[trace.ProcessID]Member, len(v.processes))
+	for _, p := range v.processes {
+		members[p.ID] = Member{v.who(p), v.isSelected(p)}
+	}
+	return members
 }
 
 // A Member is a process, and whether the selection has it.

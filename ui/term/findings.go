@@ -39,6 +39,14 @@ func findingTitle(f analyze.Finding) string {
 	return findingKind(f) + ": " + f.Text
 }
 
+func findingPlace(f analyze.Finding) string {
+	where := fmt.Sprintf("from %s to %s", duration(f.FromSeconds), duration(f.ToSeconds))
+	if f.CallSite != nil {
+		return fmt.Sprintf("%s called by %s, %s", f.Op, describeSite(*f.CallSite), where)
+	}
+	return where
+}
+
 func printFindings(p *page, r *analyze.Report) {
 	if len(r.Findings) == 0 {
 		return
@@ -53,11 +61,7 @@ func printFindings(p *page, r *analyze.Report) {
 		for _, line := range f.Evidence {
 			p.sayAfter("     - ", nil, line)
 		}
-		where := fmt.Sprintf("from %s to %s", duration(f.FromSeconds), duration(f.ToSeconds))
-		if f.CallSite != nil {
-			where = fmt.Sprintf("%s called by %s, %s", f.Op, describeSite(*f.CallSite), where)
-		}
-		p.sayAfter("     Where: ", nil, where)
+		p.sayAfter("     Where: ", nil, findingPlace(f))
 		p.sayAfter("     Try: ", nil, f.Advice)
 	}
 	if more := len(r.Findings) - len(shown); more > 0 {

@@ -49,6 +49,8 @@ type page struct {
 	canvas
 	rowLimit int
 	lines    []string
+	// sheet, if set, is given the paragraphs and tables too.
+	sheet *Sheet
 }
 
 // Print writes a report for people to read.
@@ -62,6 +64,11 @@ func drawReport(c canvas, report *analyze.Report, options PrintOptions) string {
 	if options.All {
 		p.rowLimit = math.MaxInt
 	}
+	p.fill(report, options)
+	return strings.Join(p.lines, "\n") + "\n"
+}
+
+func (p *page) fill(report *analyze.Report, options PrintOptions) {
 	p.say(bold, headline(report))
 	if len(report.Calls) == 0 {
 		p.say(warning, emptyAdvice(report, options))
@@ -73,7 +80,6 @@ func drawReport(c canvas, report *analyze.Report, options PrintOptions) string {
 		p.lines = append(p.lines, "")
 		p.say(warning, "Not exact: ≥ marks a lower bound, ~ an estimate, ? an unknown figure.")
 	}
-	return strings.Join(p.lines, "\n") + "\n"
 }
 
 func headline(r *analyze.Report) string {
@@ -104,6 +110,9 @@ func emptyAdvice(r *analyze.Report, options PrintOptions) string {
 
 // say adds a paragraph.
 func (p *page) say(style ansi.Style, text string) {
+	if p.sheet != nil {
+		p.sheet.Notes = append(p.sheet.Notes, Clean(text))
+	}
 	for line := range strings.Lines(ansi.Wrap(Clean(text), p.width, "")) {
 		p.lines = append(p.lines, p.paint(style, strings.TrimSuffix(line, "\n")))
 	}
@@ -116,6 +125,9 @@ func printTable[Row any](p *page, title string, rows []Row, columns ...column[Ro
 	}
 	const indent = "  "
 	shown := min(len(rows), p.rowLimit)
+	if p.sheet != nil {
+		p.sheet.Tables = append(p.sheet.Tables, sheetTable(title, columns, rows[:shown], len(rows)-shown))
+	}
 	p.lines = append(p.lines, "", p.paint(heading, title))
 	for _, line := range drawTable(canvas{p.width - len(indent), p.color}, columns, rows[:shown]) {
 		p.lines = append(p.lines, indent+line)
