@@ -29,6 +29,7 @@ var (
 		{"cuda", cudaSection},
 		{"overhead", overheadSection},
 		{"sampling", samplingSection},
+		{"views", viewsSection},
 		{"findings", findingsSection},
 		{"report", reportSection},
 	})

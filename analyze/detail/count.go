@@ -94,7 +94,7 @@ func (p *scan) count(ctx context.Context, selection analyze.Selection) (*count, 
 }
 
 func (c *count) addSums() {
-	var totals []trace.Total
+	totals := make([]trace.Total, 0, len(c.sums))
 	for class, s := range c.sums {
 		if s.count > 0 {
 			totals = append(totals, trace.Total{Class: trace.ClassID(class), Count: s.count, Bytes: s.bytes, Duration: s.duration})

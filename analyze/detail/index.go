@@ -27,9 +27,10 @@ type Limits struct {
 // An Index is a [trace.Sink] that any number of goroutines may query while it grows.
 // A query works on a snapshot, so however long it takes it never holds up Add.
 type Index struct {
-	origin  int64
-	limits  Limits
-	archive *archive
+	origin   int64
+	limits   Limits
+	archive  *archive
+	activity activity
 
 	mutex    sync.RWMutex
 	catalog  trace.Batch
@@ -147,6 +148,7 @@ type snapshot struct {
 }
 
 func (x *Index) snapshot() *snapshot {
+	x.activity.note()
 	x.mutex.RLock()
 	defer x.mutex.RUnlock()
 	s := &snapshot{

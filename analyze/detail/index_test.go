@@ -54,8 +54,8 @@ func drawSelection(t *rapid.T, length int64) (s analyze.Selection) {
 // figuresOf gives the parts of a report that the views show.
 func figuresOf(t *rapid.T, r *analyze.Report) map[string]string {
 	for i := range r.GPU {
- r.GPU[i].Finished = nil
-}
+		r.GPU[i].Finished = nil
+	}
 	parts := map[string]any{
 		"seconds": r.Seconds, "total": r.Total, "calls": r.Calls, "pairs": r.Pairs, "unpaired": r.Unpaired, "ranks": r.Ranks, "ops": r.Ops,
 		"movement": r.Movement, "gpu": r.GPU, "regions": r.Regions, "sites": r.Sites, "exact": r.Exact, "losses": r.Losses,

@@ -112,6 +112,7 @@ func (p *scan) visit(ctx context.Context, sums func(*slice), one func(*call)) er
 
 // number turns stored events into calls. It is not complete if some are newer than the snapshot, and so left out.
 func (s *snapshot) number(events []trace.Event) (calls []call, complete bool) {
+	s.index.activity.note()
 	calls = make([]call, 0, len(events))
 	for chunk := range slices.Chunk(events, runLength) {
 		s.index.mutex.RLock()

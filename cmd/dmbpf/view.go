@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
+	"runtime/debug"
 	"sync"
 
 	"github.com/urfave/cli/v2"
@@ -45,6 +46,8 @@ func view(c *cli.Context) error {
 	if !recording.Info.Closed {
 		notes.Printf("%s is still growing or was cut off; the views end where it does now", dir)
 	}
+	// Most of the heap is long-lived and free of pointers, so collecting it more often costs little.
+	debug.SetGCPercent(40)
 	index, err := detail.Load(dir, recording, detail.Limits{})
 	if err != nil {
 		return err
@@ -57,14 +60,14 @@ func view(c *cli.Context) error {
 	if err != nil {
 		return errors.Join(err, server.Close())
 	}
-	findings, signals := findLater(analyze.Named{Name: dir, Recording: recording}), catchSignals()
+	findings, signals := findLater(analyze.Named{Name: dir, Recording: recording}, index.GiveWay()), catchSignals()
 	serve(server, web.Job{Title: filepath.Base(path), Host: recording.Info.Host, Recording: path, Index: index, Findings: findings}, notes)
 	awaitEnd(signals)
 	return server.Close()
 }
 
 // findLater reads every event in the background, once a page asks for the findings.
-func findLater(recording analyze.Named) func(context.Context) ([]analyze.Finding, error) {
+func findLater(recording analyze.Named, observer trace.Sink) func(context.Context) ([]analyze.Finding, error) {
 	var findings []analyze.Finding
 	var err error
 	var once sync.Once
@@ -72,7 +75,7 @@ func findLater(recording analyze.Named) func(context.Context) ([]analyze.Finding
 	find := func() {
 		defer close(done)
 		var summary *analyze.Summary
-		if summary, err = analyze.Summarize([]analyze.Named{recording}, analyze.Selection{}); err == nil {
+		if summary, err = analyze.Summarize([]analyze.Named{recording}, analyze.Selection{}, observer); err == nil {
 			findings = summary.Report().Findings
 		}
 	}

@@ -1,4 +1,5 @@
 import { tickStep, ticks } from "d3-array";
+import { rgb } from "d3-color";
 import { moment } from "../format";
 import type { Chart, Pick, Span, Timeline } from "../protocol";
 import { hue } from "../theme";
@@ -8,6 +9,8 @@ import type { Axis, Pen } from "./canvas";
 export interface Scene extends Timeline {
   cells: Uint8Array;
   channels: number;
+  /** Whether anything is drawn in each channel. */
+  used: boolean[];
   boxes: Box[];
   height: number;
 }
@@ -25,7 +28,15 @@ const regionBand = 15;
 
 export function sceneOf(timeline: Timeline, room: number): Scene {
   const { lanes, columns } = timeline;
-  const cells = Uint8Array.from(atob(timeline.picture), (character) => character.charCodeAt(0));
+  const text = atob(timeline.picture);
+  const cells = new Uint8Array(text.length);
+  const channels = cells.length / (lanes.length * columns);
+  const used: boolean[] = [];
+  for (let i = 0; i < cells.length; i++) {
+    cells[i] = text.charCodeAt(i);
+    if (cells[i]) used[i % channels] = true;
+  }
+  for (const span of timeline.spans ?? []) used[span.category] = true;
   const least = lanes.some((lane) => lane.inner) ? leastOpenedLane : 1;
   const pitch = Math.max(Math.min(Math.floor(room / Math.max(lanes.length, 1)), tallestLane), least);
   const gap = pitch >= 30 ? 4 : pitch >= 8 ? 1 : 0;
@@ -34,7 +45,7 @@ export function sceneOf(timeline: Timeline, room: number): Scene {
     plot: index * pitch + (lane.regions && pitch >= 2 * regionBand ? regionBand : 0),
     bottom: (index + 1) * pitch - gap,
   }));
-  return { ...timeline, cells, channels: cells.length / (lanes.length * columns), boxes, height: lanes.length * pitch };
+  return { ...timeline, cells, channels, used, boxes, height: lanes.length * pitch };
 }
 
 export function columnAt(scene: Timeline, time: number): number {
@@ -51,17 +62,6 @@ export function cellAt(scene: Scene, lane: number, column: number): Uint8Array {
   return scene.cells.subarray(start, start + scene.channels);
 }
 
-function rgb(hex: string): [number, number, number] {
-  const value = Number.parseInt(
-    hex
-      .trim()
-      .slice(1)
-      .replace(/^(.)(.)(.)$/, "$1$1$2$2$3$3"),
-    16,
-  );
-  return [value >> 16, (value >> 8) & 255, value & 255];
-}
-
 /** Lanes lower than this blend their categories, and taller ones stack them. */
 const leastStack = 8;
 
@@ -73,28 +73,29 @@ export function paintPicture({ ink, colour, axis }: Pen, scene: Scene): void {
   const ground = rgb(colour("lane"));
   const colours = Array.from({ length: channels - 1 }, (_, channel) => rgb(colour(channel === channels - 2 ? "unselected" : hue(channel))));
   const pixels = new Uint32Array(image.data.buffer);
-  const fill = (column: number, from: number, to: number, [r, g, b]: number[]) => {
-    const pixel = (255 << 24) | ((b ?? 0) << 16) | ((g ?? 0) << 8) | (r ?? 0);
-    for (let y = Math.round(from); y < Math.round(to); y++) pixels[y * columns + column] = pixel;
+  const fill = (column: number, from: number, to: number, r: number, g: number, b: number) => {
+    for (let y = Math.round(from); y < Math.round(to); y++) pixels[y * columns + column] = (255 << 24) | (b << 16) | (g << 8) | r;
   };
   for (const [lane, { plot, bottom }] of scene.boxes.entries()) {
     for (let column = 0; column < columns; column++) {
       const start = (lane * columns + column) * channels;
-      const blend = [...ground];
+      let { r, g, b } = ground;
       let y = bottom;
       for (let channel = 0; channel < channels - 1 && !scene.spans; channel++) {
         const share = (scene.cells[start + channel] ?? 0) / 255;
         const own = colours[channel];
         if (share === 0 || !own) continue;
         if (bottom - plot < leastStack) {
-          for (const part of [0, 1, 2] as const) blend[part] = (blend[part] ?? 0) + share * (own[part] - ground[part]);
+          r += share * (own.r - ground.r);
+          g += share * (own.g - ground.g);
+          b += share * (own.b - ground.b);
         } else {
           const top = Math.max(y - share * (bottom - plot), plot);
-          fill(column, top, y, own);
+          fill(column, top, y, own.r, own.g, own.b);
           y = top;
         }
       }
-      fill(column, plot, y, blend);
+      fill(column, plot, y, r, g, b);
       const unprobed = ((scene.cells[start + channels - 1] ?? 0) / 255) * (bottom - plot);
       const x = columnX(scene, axis, column);
       if (unprobed > 0) gaps.rect(x, plot, columnX(scene, axis, column + 1) - x, unprobed);

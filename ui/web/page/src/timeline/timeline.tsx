@@ -130,24 +130,19 @@ function Plot(props: Props & Size) {
 type BrushProps = Parameters<typeof Brush>[0];
 
 function Legend({ scene, categories, isDraft }: { scene: paint.Scene; categories: string[]; isDraft: boolean }) {
-  const used = useMemo(() => {
-    const channels = new Set(scene.spans?.map((span) => span.category));
-    for (let i = 0; i < scene.cells.length; i++) if (scene.cells[i]) channels.add(i % scene.channels);
-    return channels;
-  }, [scene]);
   const grain = scene.grain > 0 ? `averaged over ${elapsed(scene.grain)}` : "";
   return (
     <div class="legend">
       {categories.map(
         (name, index) =>
-          used.has(index) && (
+          scene.used[index] && (
             <span key={name}>
               <Swatch index={index} />
               {name}
             </span>
           ),
       )}
-      {used.has(scene.channels - 1) && (
+      {scene.used[scene.channels - 1] && (
         <span>
           <i class="swatch hatched" />
           Not probed
