@@ -2,7 +2,7 @@
 // An API's file includes this and defines the two functions below.
 #pragma once
 
-#include "records.h"
+#include "stacks.h"
 
 // Runs at the entry of a call that is not inside another of its layer.
 static __always_inline void decode_entry(struct call *call, const struct function *function);
@@ -21,19 +21,6 @@ static __always_inline void decode_exit(struct call *call, const struct function
 #define ALWAYS 16
 // Two links that see one trap run within this time of each other.
 #define SAME_TRAP_NS 20000
-
-static __always_inline void count_loss(enum loss cause, __u64 count) {
-  __u32 key = cause;
-  __u64 *total = bpf_map_lookup_elem(&losses, &key);
-  if (total) __sync_fetch_and_add(total, count);
-}
-
-// The tracer polls the ring: waking it would cost the job more than the record does.
-static __always_inline bool emit(void *record, __u32 size) {
-  if (!bpf_ringbuf_output(&records, record, size, BPF_RB_NO_WAKEUP)) return true;
-  count_loss(LOSS_RING_FULL, 1);
-  return false;
-}
 
 static __always_inline bool read_user(void *into, __u32 size, __u64 address) {
   return !bpf_probe_read_user(into, size, (void *)address);
@@ -101,6 +88,12 @@ static __always_inline struct thread *current_thread(bool create) {
   return thread;
 }
 
+// The bound is tested right at its use, since the verifier of Linux 6.1 loses one that passes through the stack.
+static __always_inline struct call *call_of(struct thread *thread, __u64 layer) {
+  barrier_var(layer);
+  return &thread->calls[layer < LAYERS ? layer : 0];
+}
+
 static __always_inline bool began_before(const struct call *call, __u32 edge) {
   __u64 *time = bpf_map_lookup_elem(&edges, &edge);
   return time && call->head.start_ns < *time;
@@ -140,6 +133,15 @@ __noinline int leave_regions(struct thread *thread, __u64 frame, bool check_retu
   return emit(left, sizeof(*left));
 }
 
+// A call inside another has the outer one's site and path.
+static __always_inline void set_context(struct call *call, struct thread *thread, struct pt_regs *context,
+                                        struct probe probe, const struct call *outer) {
+  if (!outer && probe.layer == LAYER_CUDA && encloses(&thread->calls[LAYER_CUDA_RUNTIME], call->frame))
+    outer = &thread->calls[LAYER_CUDA_RUNTIME];
+  call->head.context = outer ? outer->head.context : 0;
+  if (!outer && probe.layer != LAYER_REGION && !(probe.flags & PROBE_TICK)) find_context(context, thread, call);
+}
+
 static __always_inline bool capture(struct call *call, struct thread *thread, struct pt_regs *context,
                                     struct probe probe, const struct function *function, __u64 frame) {
   call->args[0] = context->di;
@@ -167,20 +169,17 @@ static __always_inline bool capture(struct call *call, struct thread *thread, st
   head->layer = probe.layer;
   head->kind = RECORD_CALL;
   head->result = head->within = head->notes = 0;
-  if (probe.layer > LAYER_MPI && encloses(&thread->calls[LAYER_MPI], frame))
-    head->within = thread->calls[LAYER_MPI].op;
+  const struct call *outer = NULL;
+  if (probe.layer > LAYER_MPI && encloses(&thread->calls[LAYER_MPI], frame)) outer = &thread->calls[LAYER_MPI];
   if (probe.layer > LAYER_NCCL && encloses(&thread->calls[LAYER_NCCL], frame))
-    head->within = thread->calls[LAYER_NCCL].op;
+    outer = &thread->calls[LAYER_NCCL];
+  if (outer) head->within = outer->op;
+  set_context(call, thread, context, probe, outer);
   if (thread->region_depth && !head->within &&
       (probe.layer != LAYER_CUDA || !thread->calls[LAYER_CUDA_RUNTIME].frame))
     leave_regions(thread, frame, true);
   head->start_ns = head->end_ns = bpf_ktime_get_ns();
   return true;
-}
-
-static __always_inline void emit_head(struct call *call, __u8 kind) {
-  call->head.kind = kind;
-  emit(&call->head, sizeof(call->head));
 }
 
 // Whether an entry belongs to the call that is under way: the library calls itself, jumps
@@ -201,7 +200,7 @@ static __always_inline void enter_only(struct pt_regs *context, struct thread *t
   if (!capture(call, thread, context, probe, function, frame) || missed_window(call)) return;
   if (!(probe.flags & PROBE_TICK))
     decode_exit(call, function);
-  else if (!encloses(&thread->calls[probe.layer], frame))
+  else if (!encloses(call_of(thread, probe.layer), frame))
     emit_head(call, RECORD_TICK);
 }
 
@@ -222,12 +221,9 @@ static __always_inline void enter(struct pt_regs *context, struct probe probe, _
   if (function->flags & FUNCTION_ENTRY_ONLY || probe.flags & PROBE_TICK)
     return enter_only(context, thread, probe, function, frame);
 
-  struct call *call = &thread->calls[probe.layer];
-  if (call->frame) {
-    if (is_part_of(call, probe, frame)) return;
-    if (!(call->flags & (PROBE_WINDOWED | PROBE_REPORTED))) emit_head(call, RECORD_UNFINISHED);
-    call->frame = 0;
-  }
+  struct call *call = call_of(thread, probe.layer);
+  if (call->frame && is_part_of(call, probe, frame)) return;
+  abandon(call);
   if (capture(call, thread, context, probe, function, frame)) decode_entry(call, function);
 }
 
@@ -244,7 +240,7 @@ static __always_inline void leave(struct pt_regs *context, struct probe probe, _
   struct thread *thread = current_thread(false);
   if (!thread) return;
   if (probe.layer == LAYER_REGION) leave_regions(thread, frame + 1, false);
-  struct call *call = &thread->calls[probe.layer];
+  struct call *call = call_of(thread, probe.layer);
   if (call->frame != frame) return;
   __u32 row = call->head.function;
   const struct function *function = bpf_map_lookup_elem(&functions, &row);

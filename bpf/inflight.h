@@ -14,6 +14,8 @@ struct record {
   __u64 end_ns;
   __u64 process;
   __u64 return_address;
+  // The key of the call's context, as stacks.h finds it, or 0.
+  __u64 context;
   __u32 thread;
   __s32 result;
   __u16 function;
@@ -57,6 +59,8 @@ struct thread {
   __u64 process;
   // How many calls it has made, and when that was last a multiple of ALARM_CALLS.
   __u64 entries, lap_ns;
+  // When it will have earned the stacks that it has sent.
+  __u64 stack_debt_ns;
   struct call calls[LAYERS];
   // Room for a call that is decoded at its entry, which may come inside any other.
   struct call instant;

@@ -31,6 +31,7 @@ struct entered {
   __u64 frame;
   __u64 start_ns;
   __u64 return_address;
+  __u64 context;
   __u64 args[MAX_ARGS];
   __u32 function;
   __u32 flags;
@@ -59,7 +60,13 @@ int list_threads(struct bpf_iter__task *context) {
   for (int layer = 0; thread && layer < LAYER_REGION; layer++) {
     const struct call *call = &thread->calls[layer];
     struct entered entered = {
-        call->frame, call->head.start_ns, call->head.return_address, {}, call->head.function, call->flags};
+        .frame = call->frame,
+        .start_ns = call->head.start_ns,
+        .return_address = call->head.return_address,
+        .context = call->head.context,
+        .function = call->head.function,
+        .flags = call->flags,
+    };
     __builtin_memcpy(entered.args, call->args, sizeof(entered.args));
     bpf_seq_write(context->meta->seq, &entered, sizeof(entered));
   }

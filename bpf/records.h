@@ -67,6 +67,9 @@ enum record_kind {
   RECORD_STARTED,
   // A PROBE_TICK fired.
   RECORD_TICK,
+  // A struct stack, and the parts that come before it.
+  RECORD_STACK,
+  RECORD_STACK_PART,
   // This and the following kinds are an API's own.
   RECORD_DETAIL,
 };
@@ -122,3 +125,62 @@ struct {
   __type(key, __u32);
   __type(value, __u64);
 } edges SEC(".maps");
+
+static __always_inline void count_loss(enum loss cause, __u64 count) {
+  __u32 key = cause;
+  __u64 *total = bpf_map_lookup_elem(&losses, &key);
+  if (total) __sync_fetch_and_add(total, count);
+}
+
+// The tracer polls the ring: waking it would cost the job more than the record does.
+static __always_inline bool emit(void *record, __u32 size) {
+  if (!bpf_ringbuf_output(&records, record, size, BPF_RB_NO_WAKEUP)) return true;
+  count_loss(LOSS_RING_FULL, 1);
+  return false;
+}
+
+static __always_inline void emit_head(struct call *call, __u8 kind) {
+  call->head.kind = kind;
+  emit(&call->head, sizeof(call->head));
+}
+
+// Reports a call, if there is one, whose exit will never be seen.
+static __always_inline void abandon(struct call *call) {
+  if (call->frame && !(call->flags & (PROBE_WINDOWED | PROBE_REPORTED))) emit_head(call, RECORD_UNFINISHED);
+  call->frame = 0;
+}
+
+enum stack_rule {
+  // This bit of a record's context says that the thread's last stack is this call's.
+  CONTEXT_OWN_STACK = 1,
+  // In a stack's notes: the tracer has not answered for the context, and this is one of its first calls.
+  STACK_UNANSWERED = 2,
+  STACK_EARLY = 8,
+  MAX_SPLITS = 4,
+};
+
+// Its return_address is where the bytes lay, and its notes number the parts of one stack.
+struct stack_part {
+  struct record head;
+  __u8 bytes[512];
+};
+
+struct stack {
+  struct record head;
+  __u64 frame, bp, bx;
+};
+
+struct context {
+  // How many calls it has had, and at which the next stack is due.
+  __u64 calls, due;
+  // The tracer's answer: 0, or how far above the frame the word lies that leads to a further context.
+  __u32 split;
+  __u32 answered;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 131072);
+  __type(key, __u64);
+  __type(value, struct context);
+} contexts SEC(".maps");

@@ -12,6 +12,7 @@ type Batch struct {
 
 	Ops        []Op
 	Sites      []Site
+	Paths      []Path
 	Regions    []Region
 	Comms      []Comm
 	Processes  []Process
@@ -36,7 +37,7 @@ type Batch struct {
 func (b *Batch) Reset() {
 	*b = Batch{
 		Until: b.Until, outline: Outline{b.outline.Classes[:0], b.outline.Totals[:0]},
-		Ops: b.Ops[:0], Sites: b.Sites[:0], Regions: b.Regions[:0], Comms: b.Comms[:0],
+		Ops: b.Ops[:0], Sites: b.Sites[:0], Paths: b.Paths[:0], Regions: b.Regions[:0], Comms: b.Comms[:0],
 		Processes: b.Processes[:0], Meters: b.Meters[:0], Components: b.Components[:0], Links: b.Links[:0],
 		Events: b.Events[:0], Traffic: b.Traffic[:0], Samples: b.Samples[:0], Losses: b.Losses[:0], Gaps: b.Gaps[:0],
 		Estimates: b.Estimates[:0],

@@ -26,6 +26,10 @@ type Site struct {
 	Offset uint64
 	// Function is demangled, and empty where the file has no symbol there.
 	Function string
+	// Source and Line are where the call is written, if the file has debug information.
+	// They come a little later, in a row that replaces the first.
+	Source string
+	Line   int32
 }
 
 // A Region is a named stretch of the application.

@@ -9,6 +9,7 @@ type Class struct {
 	Stream             uint64
 	Thread, Peer       int32
 	Site               SiteID
+	Path               PathID
 	Region             RegionID
 	Op, Within         OpID
 	Flags              Flags
@@ -23,7 +24,7 @@ type Class struct {
 // ClassOf gives an event's class.
 func ClassOf(e *Event) Class {
 	c := Class{
-		Process: e.Process, Stream: e.Stream, Thread: e.Thread, Peer: e.Peer, Site: e.Site, Region: e.Region,
+		Process: e.Process, Stream: e.Stream, Thread: e.Thread, Peer: e.Peer, Site: e.Site, Path: e.Path, Region: e.Region,
 		Op: e.Op, Within: e.Within, Flags: e.Flags &^ Late, Device: e.Device, PeerDevice: e.PeerDevice, Role: e.Role,
 		SizeBits: int8(bits.Len64(uint64(max(e.Bytes, 0)))), DurationBits: int8(bits.Len64(uint64(e.OwnTime()))+1) &^ 1,
 	}
@@ -44,7 +45,7 @@ func (e *Event) OwnTime() int64 {
 // Event gives a member of the class that has the least size and takes no time.
 func (c *Class) Event() Event {
 	e := Event{
-		Process: c.Process, Stream: c.Stream, Thread: c.Thread, Peer: c.Peer, Site: c.Site, Region: c.Region,
+		Process: c.Process, Stream: c.Stream, Thread: c.Thread, Peer: c.Peer, Site: c.Site, Path: c.Path, Region: c.Region,
 		Op: c.Op, Within: c.Within, Flags: c.Flags, Device: c.Device, PeerDevice: c.PeerDevice, Role: c.Role,
 		Posted: Unknown, Tag: None, Bytes: Unknown,
 	}
@@ -56,7 +57,7 @@ func (c *Class) Event() Event {
 
 func (c *Class) hash() uint64 {
 	const goldenRatio = 0x9e3779b97f4a7c15
-	h := uint64(c.Process)
+	h := uint64(c.Process) ^ uint64(c.Path)<<44
 	for _, word := range [...]uint64{
 		c.Stream ^ uint64(c.Thread)<<32,
 		uint64(uint32(c.Peer))<<32 | uint64(c.Site),

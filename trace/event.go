@@ -43,6 +43,8 @@ type Event struct {
 	// Result is the library's own return code.
 	Result int32
 	Site   SiteID
+	// Path ends at Site.
+	Path   PathID
 	Region RegionID
 	// Op is the function that began the operation; its bytes count there.
 	Op OpID

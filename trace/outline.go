@@ -143,6 +143,7 @@ var classesTable = &table[Class]{
 		observed("peer_device", 3, repeating, func(c *Class) *int8 { return &c.PeerDevice }),
 		optional("stream", repeating, func(c *Class) *uint64 { return &c.Stream }),
 		optional("site_id", repeating, func(c *Class) *SiteID { return &c.Site }),
+		optional("path_id", repeating, func(c *Class) *PathID { return &c.Path }),
 		optional("region_id", repeating, func(c *Class) *RegionID { return &c.Region }),
 		observed("size_bits", 4, repeating, func(c *Class) *int8 { return &c.SizeBits }),
 		integer("duration_bits", repeating, func(c *Class) *int8 { return &c.DurationBits }),

@@ -226,6 +226,6 @@ func (e *Estimator) between(out []trace.Estimate, function uint16, until int64, 
 }
 
 func compareEstimates(a, b trace.Estimate) int {
-	return cmp.Or(cmp.Compare(a.Op, b.Op), cmp.Compare(a.Site, b.Site), cmp.Compare(a.Role, b.Role),
+	return cmp.Or(cmp.Compare(a.Op, b.Op), cmp.Compare(a.Site, b.Site), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Role, b.Role),
 		cmp.Compare(a.Peer, b.Peer), cmp.Compare(a.Bytes, b.Bytes))
 }

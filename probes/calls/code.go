@@ -69,7 +69,7 @@ func (p *process) functionAt(address uint64) *placement {
 		if library.file != m.file {
 			continue
 		}
-		if placed := library.functionAt(address - m.bias); placed != nil && placed.entry.Layer != uint8(bpf.CallsLayerLAYER_REGION) {
+		if placed := library.functionAt(address - m.bias); placed != nil && !placed.isRegion() {
 			return placed
 		}
 	}
@@ -95,11 +95,11 @@ var (
 // isBinding tells whether no function of a file is the application's.
 func isBinding(f *file) bool {
 	for _, symbol := range f.elf.Symbols("pmpi_finalize_", "PyInit_MPI", "_ZN3MPI8FinalizeEv") {
-		if symbol.Function && len(f.plans) == 0 {
+		if symbol.Function && !f.holdsAPI() {
 			return true
 		}
 	}
-	return len(f.plans) > 0 && tracedLibrary.MatchString(path.Base(f.elf.Path))
+	return f.holdsAPI() && tracedLibrary.MatchString(path.Base(f.elf.Path))
 }
 
 // applicationFrame returns the frame of the application that made a call, given the frame that it was made from.
@@ -110,11 +110,20 @@ func (t *Tracer) applicationFrame(p *process, frames []unwind.Frame, from int) i
 			from = i + 1
 		}
 	}
-	for ; from < len(frames); from++ {
-		m, ok := t.codeAt(p, frames[from].Within())
-		if !ok || !m.file.binding && (len(m.file.plans) == 0 || !bindingFunction.MatchString(m.file.functionName(frames[from].PC()-m.bias))) {
-			break
-		}
+	for from < len(frames) && t.inBinding(p, frames[from].PC()) {
+		from++
 	}
 	return from
 }
+
+func (t *Tracer) inBinding(p *process, returnAddress uint64) bool {
+	m, ok := t.codeAt(p, returnAddress)
+	return ok && (m.file.binding || m.file.holdsAPI() && bindingFunction.MatchString(m.file.functionName(returnAddress-m.bias)))
+}
+
+// holdsAPI reports whether the file has traced functions other than regions.
+func (f *file) holdsAPI() bool {
+	return slices.ContainsFunc(f.plans, func(p *plan) bool { return len(p.placements) > 0 && !p.placements[0].isRegion() })
+}
+
+func (p *placement) isRegion() bool { return p.entry.Layer == uint8(bpf.CallsLayerLAYER_REGION) }

@@ -40,7 +40,9 @@ type file struct {
 	frames *unwind.Table
 	// binding is true for a library that only passes calls on to a traced one.
 	binding bool
-	keeps   map[[2]uint64][]x86.Keep
+	// hasLines is true while its debug information is worth asking.
+	hasLines bool
+	keeps    map[[2]uint64][]x86.Keep
 }
 
 // A plan holds the probes of one API in one file.
@@ -120,7 +122,7 @@ func (m codeMapping) read(apis []API, returnsAreSafe func() bool) (*file, error)
 			f.plans = append(f.plans, &plan{i, library, placeAll(f.elf, library, uint8(api.Layer()), returnsAreSafe)})
 		}
 	}
-	f.frames, f.binding = unwind.NewTable(f.elf), isBinding(f)
+	f.frames, f.binding, f.hasLines = unwind.NewTable(f.elf), isBinding(f), f.elf.HasLines()
 	return f, nil
 }
 

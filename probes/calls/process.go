@@ -22,8 +22,9 @@ type process struct {
 	late   []mapping
 	probed []*probedLibrary
 	// layers holds what concerns each API, by its index.
-	layers []layer
-	sites  map[uint64]siteID
+	layers   []layer
+	sites    map[uint64]siteID
+	contexts callContexts
 	// labeller is nil where it has no regions.
 	labeller Labeller
 	budget   float64

@@ -37,6 +37,7 @@ func (t *Tracer) Run(ctx context.Context, out trace.Sink) error {
 	}
 	defer alarm.close()
 	go t.lookOut(ctx)
+	finishLines := t.findLines(ctx)
 	for alarm.sleep(ctx, min(r.pause(), time.Duration(g.nextWindow-probes.Now()))) {
 		// A window comes first, since the work that a drain sets off would disturb it.
 		var opened *opening
@@ -55,6 +56,10 @@ func (t *Tracer) Run(ctx context.Context, out trace.Sink) error {
 	t.mutex.Lock()
 	t.releaseAll()
 	t.mutex.Unlock()
+	if err := r.drain(); err != nil {
+		return err
+	}
+	finishLines()
 	return r.drain()
 }
 
@@ -152,6 +157,14 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 		}
 		return
 	}
+	if kind == bpf.CallsRecordKindRECORD_STACK_PART {
+		p.addStackPart(bpf.View[bpf.CallsStackPart](r.record.RawSample))
+		return
+	}
+	if kind == bpf.CallsRecordKindRECORD_STACK {
+		r.addStack(p, bpf.View[bpf.CallsStack](r.record.RawSample))
+		return
+	}
 	f := &r.functions[head.Function]
 	l := &p.layers[f.api]
 	if l.decoder == nil {
@@ -159,11 +172,11 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 	}
 	f.used = true
 	r.settleGap(l)
-	c := &r.call
+	c, from := &r.call, r.originOf(p, head.Thread, head.Context, head.ReturnAddress)
 	c.Head, c.Record, c.Row = head, r.record.RawSample, f.Row
 	c.Event = trace.Event{
 		End: int64(head.EndNs), Duration: int64(head.EndNs - head.StartNs), Posted: int64(head.StartNs),
-		Process: p.id, Thread: int32(head.Thread), Result: head.Result, Site: r.siteAt(p, head.ReturnAddress),
+		Process: p.id, Thread: int32(head.Thread), Result: head.Result, Site: from.site, Path: from.path,
 		Op: f.op, Within: trace.OpID(head.Within),
 		Peer: trace.None, Tag: trace.None, Device: trace.None, PeerDevice: trace.None,
 	}

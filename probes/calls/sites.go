@@ -36,7 +36,9 @@ func (t *Tracer) siteIn(f *file, address uint64) siteID {
 		id = siteID(len(t.sites) + 1)
 		t.sites[site] = id
 		site.ID = id
-		t.out.Sites = append(t.out.Sites, site)
+		if t.out.Sites = append(t.out.Sites, site); f.hasLines {
+			t.askLines(f, site)
+		}
 	}
 	f.sites[address] = id
 	return id

@@ -146,7 +146,7 @@ func (l *lookout) openCall(p *process, thread *peek.Thread, now int64) *OpenCall
 		for i, value := range entered.Args[:min(l.functions[function].Arguments, len(entered.Args))] {
 			arguments[i] = value
 		}
-		return describe(function, start, start, l.siteAt(p, entered.ReturnAddress), arguments)
+		return describe(function, start, start, l.originOf(p, uint32(thread.ID), entered.Context, entered.ReturnAddress).site, arguments)
 	}
 	return nil
 }

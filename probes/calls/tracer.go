@@ -8,10 +8,12 @@ import (
 	"sync"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
 	"github.com/cilium/ebpf/ringbuf"
 
 	"github.com/dmbpf/dmbpf/bpf"
 	"github.com/dmbpf/dmbpf/probes"
+	"github.com/dmbpf/dmbpf/probes/unwind"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -21,7 +23,9 @@ type Tracer struct {
 	notify probes.Notify
 	shared bpf.Shared
 	maps   bpf.CallsMaps
-	ring   *ringbuf.Reader
+	// threadExits reports the calls that threads die in.
+	threadExits link.Link
+	ring        *ringbuf.Reader
 	// budget is the share of a thread's time that probes may take, or 0 for no limit.
 	budget float64
 	fees   fees
@@ -38,10 +42,14 @@ type Tracer struct {
 	// released holds the processes whose last records may still be in the ring.
 	released []*process
 	sites    map[trace.Site]siteID
-	losses   [bpf.CallsLossLOSSES]uint64
-	out      Output
-	closing  sync.WaitGroup
-	closed   bool
+	// unlined holds the sites whose source lines are still to be found.
+	unlined map[*file][]trace.Site
+	paths   map[trace.Path]trace.PathID
+	frames  []unwind.Frame
+	losses  [bpf.CallsLossLOSSES]uint64
+	out     Output
+	closing sync.WaitGroup
+	closed  bool
 }
 
 // A function is a [Row] with its number in the kernel's table.
@@ -59,6 +67,7 @@ func Open(apis []API, budget float64, shared bpf.Shared, registry Registry, noti
 		apis: apis, budget: budget, notify: notify, programs: make([]*ebpf.Program, len(apis)),
 		numbers: map[*Row]uint16{}, ops: map[[2]string]trace.OpID{}, files: map[fileKey]*file{}, turns: map[uint64]*turn{},
 		processes: map[trace.ProcessID]*process{}, sites: map[trace.Site]siteID{}, out: Output{Registry: registry},
+		unlined: map[*file][]trace.Site{}, paths: map[trace.Path]trace.PathID{},
 	}
 	if budget > 0 {
 		var err error
@@ -70,16 +79,23 @@ func Open(apis []API, budget float64, shared bpf.Shared, registry Registry, noti
 	if err != nil {
 		return nil, err
 	}
-	if err := shared.Load(spec, &t.maps); err != nil {
+	var objects bpf.CallsObjects
+	if err := shared.Load(spec, &objects); err != nil {
 		return nil, err
 	}
+	defer func() { _ = objects.CallsPrograms.Close() }() // The link keeps the program.
+	t.maps = objects.CallsMaps
 	t.shared = bpf.Shared{PIDLevel: shared.PIDLevel, Maps: map[string]*ebpf.Map{
 		"records": t.maps.Records, "functions": t.maps.Functions, "losses": t.maps.Losses, "edges": t.maps.Edges,
-		"alarms": t.maps.Alarms,
+		"alarms": t.maps.Alarms, "contexts": t.maps.Contexts,
 	}}
 	maps.Copy(t.shared.Maps, shared.Maps)
 	if t.ring, err = ringbuf.NewReader(t.maps.Records); err != nil {
 		return nil, errors.Join(err, t.maps.Close())
+	}
+	t.threadExits, err = link.AttachRawTracepoint(link.RawTracepointOptions{Name: "sched_process_exit", Program: objects.OnThreadExit})
+	if err != nil {
+		return nil, errors.Join(err, t.ring.Close(), t.maps.Close())
 	}
 	return t, nil
 }
@@ -139,6 +155,7 @@ func (t *Tracer) Close() {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.releaseAll()
+	_ = t.threadExits.Close()
 	t.closing.Wait()
 	for _, f := range t.files {
 		f.close()

@@ -49,6 +49,7 @@ type enqueued struct {
 	comm             trace.CommID
 	thread           int32
 	site             trace.SiteID
+	path             trace.PathID
 	op               trace.OpID
 	device           int8
 }
@@ -116,7 +117,7 @@ func (d *decoder) await(s *stream, t *thread, e *trace.Event) {
 		d.drop(s)
 	}
 	d.pending++
-	s.pending, s.used = append(s.pending, enqueued{e.Posted, e.End, d.currentContext(t, e.End), e.Comm, e.Thread, e.Site, e.Op, e.Device}), e.End
+	s.pending, s.used = append(s.pending, enqueued{e.Posted, e.End, d.currentContext(t, e.End), e.Comm, e.Thread, e.Site, e.Path, e.Op, e.Device}), e.End
 }
 
 func (d *decoder) drop(s *stream) {
@@ -180,7 +181,7 @@ func (d *decoder) complete(s *stream, until int64, by *trace.Event, out *calls.O
 		d.pending--
 		out.Events = append(out.Events, trace.Event{
 			End: by.End, Duration: by.Duration, Posted: done.posted, Process: by.Process, Thread: done.thread,
-			Comm: done.comm, Site: done.site, Op: done.op, Within: by.Op, Flags: trace.Part, Role: trace.Complete,
+			Comm: done.comm, Site: done.site, Path: done.path, Op: done.op, Within: by.Op, Flags: trace.Part, Role: trace.Complete,
 			Peer: trace.None, Tag: trace.None, Device: done.device, PeerDevice: trace.None,
 		})
 	}

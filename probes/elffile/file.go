@@ -54,6 +54,12 @@ func (f *File) Trim() {
 // Close closes the file.
 func (f *File) Close() error { return f.handle.Close() }
 
+// Handle is the open file. The caller must not close it.
+func (f *File) Handle() *os.File { return f.handle }
+
+// HasLines reports whether the file has a table of source lines.
+func (f *File) HasLines() bool { return f.elf.Section(".debug_line") != nil }
+
 // DescriptorPath names the very file that was parsed, even if it has been deleted or replaced.
 func (f *File) DescriptorPath() string { return fmt.Sprintf("/proc/self/fd/%d", f.handle.Fd()) }
 

@@ -2,10 +2,14 @@ package elffile
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"iter"
+	"slices"
+	"sort"
 	"strings"
+	"sync"
 )
 
 // A Symbol is a function or variable that the file defines, or with Address 0 one that it imports.
@@ -18,6 +22,8 @@ type Symbol struct {
 // names, and the largest hold a million, so nothing is allocated for each.
 type symbolTable struct {
 	parts []symbolSection
+	// functions is made only for a file whose addresses are to be named.
+	functions func() []function
 }
 
 type symbolSection struct {
@@ -26,6 +32,7 @@ type symbolSection struct {
 
 func (f *File) readSymbols() *symbolTable {
 	table := &symbolTable{}
+	table.functions = sync.OnceValue(table.sortFunctions)
 	for _, kind := range []elf.SectionType{elf.SHT_DYNSYM, elf.SHT_SYMTAB} {
 		table.parts = append(table.parts, f.readSymbolSection(f.elf.SectionByType(kind)))
 	}
@@ -111,10 +118,26 @@ func (f *File) Functions(stem string) iter.Seq2[string, Symbol] {
 
 // FunctionName returns the name of the function around address, or "".
 func (f *File) FunctionName(address uint64) string {
-	for symbol, names := range f.symbols().all() {
-		if symbol.Function && address >= symbol.Address && address-symbol.Address < symbol.Size {
-			return nameOf(names)
+	functions := f.symbols().functions()
+	after := sort.Search(len(functions), func(i int) bool { return functions[i].start > address })
+	if after == 0 || address-functions[after-1].start >= functions[after-1].size {
+		return ""
+	}
+	return nameOf(functions[after-1].names)
+}
+
+type function struct {
+	start, size uint64
+	names       []byte
+}
+
+// sortFunctions keeps the first of the names that an address has.
+func (t *symbolTable) sortFunctions() (functions []function) {
+	for symbol, names := range t.all() {
+		if symbol.Function && symbol.Size > 0 {
+			functions = append(functions, function{symbol.Address, symbol.Size, names})
 		}
 	}
-	return ""
+	slices.SortStableFunc(functions, func(a, b function) int { return cmp.Compare(a.start, b.start) })
+	return slices.CompactFunc(functions, func(a, b function) bool { return a.start == b.start })
 }

@@ -114,7 +114,7 @@ func (d *decoder) decodeCall(call *calls.Call, record *bpf.MPIMpiCall, out *call
 func (d *decoder) describe(call *calls.Call, record *bpf.MPIMpiCall) operation {
 	row := detailOf(call.Row)
 	op := operation{
-		row: row, comm: d.comms[record.Comm], op: call.Event.Op, site: call.Event.Site, thread: call.Event.Thread,
+		row: row, comm: d.comms[record.Comm], op: call.Event.Op, site: call.Event.Site, path: call.Event.Path, thread: call.Event.Thread,
 		posted: call.Event.Posted, defined: call.Event.Posted, sampled: call.Sampled,
 		bytes: record.Bytes, tag: record.Tag, source: record.Received.Source, receiveTag: record.Received.Tag,
 	}

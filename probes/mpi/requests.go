@@ -17,6 +17,7 @@ type operation struct {
 	peer, tag, source, receiveTag int32
 	thread                        int32
 	site                          trace.SiteID
+	path                          trace.PathID
 	op                            trace.OpID
 	// A persistent operation is idle between its completion and its next start.
 	persistent, started bool
@@ -87,7 +88,7 @@ func (op *operation) abandon(now int64, process trace.ProcessID, out *calls.Outp
 	}
 	out.Events = append(out.Events, trace.Event{
 		End: now, Posted: op.posted, Bytes: trace.Unknown, Process: process, Comm: op.comm.identity(), Thread: op.thread,
-		Peer: trace.Unknown, Tag: trace.Unknown, Site: op.site, Op: op.op, Flags: trace.Part,
+		Peer: trace.Unknown, Tag: trace.Unknown, Site: op.site, Path: op.path, Op: op.op, Flags: trace.Part,
 		Device: trace.None, PeerDevice: trace.None, Role: trace.Complete,
 	})
 }
@@ -126,7 +127,8 @@ func (d *decoder) start(call *calls.Call, record *bpf.MPIMpiRequest, out *calls.
 			return
 		}
 	}
-	op.started, op.sampled, op.posted, op.thread, op.op, op.site = true, call.Sampled, event.Posted, event.Thread, event.Op, event.Site
+	op.started, op.sampled, op.posted, op.thread = true, call.Sampled, event.Posted, event.Thread
+	op.op, op.site, op.path = event.Op, event.Site, event.Path
 	d.track(record.Request, op, &event, out)
 	if event.Comm = op.comm.identity(); op.row.sends {
 		out.Events = append(out.Events, op.sending(event, true))
@@ -173,7 +175,7 @@ func (d *decoder) complete(call *calls.Call, record *bpf.MPIMpiRequest, out *cal
 // completion turns a row of the wait or test into the end of the operation.
 func (op *operation) completion(event trace.Event, record *bpf.MPIMpiRequest) trace.Event {
 	status := record.Status
-	event.Within, event.Op, event.Site, event.Comm = event.Op, op.op, op.site, op.comm.identity()
+	event.Within, event.Op, event.Site, event.Path, event.Comm = event.Op, op.op, op.site, op.path, op.comm.identity()
 	event.Role, event.Posted = trace.Complete, op.posted
 	switch {
 	case status.Bytes >= 0 && op.awaitsMessage() && (status.Cancelled != 0 || event.Result != 0 && status.Error != 0):
