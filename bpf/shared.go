@@ -4,7 +4,11 @@ import (
 	"fmt"
 
 	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
 )
+
+// KernelTypes keeps the kernel's BTF, which takes longer to read than most objects do to load.
+var KernelTypes = btf.NewCache()
 
 // Shared is the state that all objects of one trace have in common.
 type Shared struct {
@@ -38,7 +42,7 @@ func (s Shared) load(spec *ebpf.CollectionSpec, load func(ebpf.CollectionOptions
 			replacements[name] = shared
 		}
 	}
-	if err := load(ebpf.CollectionOptions{MapReplacements: replacements}); err != nil {
+	if err := load(ebpf.CollectionOptions{MapReplacements: replacements, Cache: KernelTypes}); err != nil {
 		return fmt.Errorf("load BPF programs: %w", err)
 	}
 	return nil

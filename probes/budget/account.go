@@ -14,9 +14,9 @@ import (
 const (
 	// exactShare is for the functions that stay exact beside sampled ones.
 	exactShare = 0.3
-	// aimShare is what all probes of a process are to cost, leaving the rest to the tracer's other work.
+	// aimShare is what all probes of a process and the tracer's work for them are to cost.
 	// A process becomes exact again if that fits in it.
-	aimShare = 0.7
+	aimShare = 0.75
 	// leastWindowShare is what windows get at least.
 	leastWindowShare = 0.2
 )

@@ -66,8 +66,8 @@ type past struct {
 	covered float64
 	// rate is that of all its calls in the last reading, or negative before the first.
 	rate float64
-	// steady is true where the last two readings agreed.
-	steady bool
+	// steady is true where the last two readings agreed, and faded where all since they did were zero.
+	steady, faded bool
 }
 
 // NewEstimator is for one process.
@@ -149,13 +149,19 @@ func (e *Estimator) read(out []trace.Estimate, pace rate, time int64) []trace.Es
 		}
 		agrees := f.rate >= 0 && now <= steadyRatio*f.rate && f.rate <= steadyRatio*now
 		// Where a steady stream has thinned out, its old rate still bounds it.
-		bounded := agrees || f.steady && now < f.rate || f.rate < 0 && now > 0
+		faded := now == 0 && (f.steady || f.faded)
+		bounded := agrees && now > 0 || f.steady && now < f.rate || faded || f.rate < 0 && now > 0
+		for k, r := range e.last {
+			if faded && k.function == function {
+				readings[k] = reading{rate: rate{high: r.high}, bytes: r.bytes}
+			}
+		}
 		before := e.last
 		if f.rate < 0 {
 			before = readings
 		}
 		out = e.between(out, function, time, before, readings, bounded)
-		*f = past{op: f.op, since: time, rate: now, steady: agrees && now > 0}
+		*f = past{op: f.op, since: time, rate: now, steady: agrees && now > 0, faded: faded}
 	}
 	e.last = readings
 	slices.SortFunc(out[first:], compareEstimates)
@@ -173,7 +179,7 @@ func (e *Estimator) End(out []trace.Estimate, function uint16, until int64, exit
 		}
 	}
 	first := len(out)
-	out = e.between(out, function, max(f.since, until), e.last, after, f.steady || f.rate == 0)
+	out = e.between(out, function, max(f.since, until), e.last, after, f.steady || f.faded)
 	slices.SortFunc(out[first:], compareEstimates)
 	delete(e.functions, function)
 	e.hasClock = e.hasClock && e.clock != function
@@ -202,6 +208,8 @@ func (e *Estimator) between(out []trace.Estimate, function uint16, until int64, 
 		if estimate.End = until; count > 0 {
 			estimate.Bytes += int64(math.Round((a.bytes*a.likely + b.bytes*b.likely) / (a.likely + b.likely)))
 			estimate.Duration = int64((a.busy + b.busy) / 2 * length / count)
+		} else {
+			estimate.Bytes += int64(math.Round(a.bytes))
 		}
 		out = append(out, estimate)
 	}

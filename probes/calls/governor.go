@@ -23,6 +23,8 @@ type governor struct {
 	turn       int
 	// owed is the part of the pauses that has been put off.
 	owed int64
+	// worked is the tracer's CPU time at the last opening.
+	worked int64
 	// reshaped is true until the probes that were removed last can no longer fire.
 	reshaped bool
 }

@@ -3,6 +3,7 @@ package calls
 import (
 	"math"
 	"math/rand/v2"
+	"os"
 	"runtime"
 	"slices"
 	"time"
@@ -143,7 +144,7 @@ func sleepUntil(deadline int64) {
 func (g *governor) evaluate(o *opening) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	pause := minPause
+	pause, work := minPause, g.ownWork(o)
 	for _, p := range o.processes {
 		s := p.sampler
 		window, count := s.window, s.count
@@ -151,7 +152,7 @@ func (g *governor) evaluate(o *opening) {
 			continue // It has exited.
 		}
 		s.estimator.Stalled(o.toggling)
-		cost := o.toggling
+		cost := work
 		if count != nil {
 			var changed bool
 			if g.out.Estimates, changed = s.estimator.AddCount(g.out.Estimates, count); changed {
@@ -169,6 +170,14 @@ func (g *governor) evaluate(o *opening) {
 		g.countsLeft = 0
 	}
 	g.plan(pause)
+}
+
+// ownWork is the tracer's CPU time since the last opening. With every core busy it holds up a
+// rank, and with that one all. Work that is far more than an opening makes is not the windows' doing.
+func (g *governor) ownWork(o *opening) float64 {
+	before := g.worked
+	g.worked, _ = probes.CPUTime(os.Getpid()) // A process can always read its own clock.
+	return min(max(float64(g.worked-before), o.toggling), 4*o.toggling)
 }
 
 // plan spreads the openings evenly, though a window of all calls costs several counts.

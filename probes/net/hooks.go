@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
@@ -24,7 +23,7 @@ var fallbacks = map[string]string{
 
 // choosePrograms leaves in spec the programs that this kernel needs.
 func choosePrograms(spec *ebpf.CollectionSpec) error {
-	kernel, err := btf.LoadKernelSpec()
+	kernel, err := bpf.KernelTypes.Kernel()
 	if err != nil {
 		return fmt.Errorf("read the kernel's types: %w", err)
 	}
