@@ -285,9 +285,7 @@ int BPF_PROG(on_syscall_exit, struct pt_regs *registers, long result) {
 
 SEC("raw_tp/sched_process_exit")
 int on_exit(void *context) {
-  __u64 process = followed_process(), thread = bpf_get_current_pid_tgid();
-  // A process that has left the traced cgroup may still have an entry here.
-  if (process || node_tracer) bpf_map_delete_elem(&threads, &thread);
+  __u64 process = followed_process();
   if (process && !BPF_CORE_READ(current_task(), signal, live.counter)) let_go(current_pid(), process);
   return 0;
 }

@@ -134,7 +134,7 @@ var table = []family{
 
 	{"Comm_free Comm_disconnect Win_free", "comm", trace.Call, freeComm, 0, false},
 	// These move none of the program's data, but they take time, and some call the functions above.
-	{`Init Init_thread Session_init Finalize Cancel Comm_dup Comm_split Comm_split_type Comm_create Comm_create_group
+	{`Init Init_thread Session_init Finalize Abort Cancel Comm_dup Comm_split Comm_split_type Comm_create Comm_create_group
 	  Cart_create Cart_sub Graph_create Dist_graph_create Dist_graph_create_adjacent Intercomm_create Intercomm_merge
 	  Win_create Win_create_dynamic Win_allocate Win_allocate_shared File_open File_close File_delete File_sync
 	  File_set_view File_set_size File_get_size File_set_info File_set_atomicity File_preallocate File_seek

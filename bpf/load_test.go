@@ -1,0 +1,55 @@
+package bpf_test
+
+import (
+	"errors"
+	"path/filepath"
+	"testing"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/rlimit"
+
+	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/internal/testenv"
+)
+
+// The kernel matrix in e2e runs this test in each of its guests too.
+func TestEveryObjectLoads(t *testing.T) {
+	testenv.Root(t)
+	_ = rlimit.RemoveMemlock() // Only kernels before 5.11 count maps against that limit.
+	objects, _ := filepath.Glob("*.o")
+	if len(objects) == 0 {
+		t.Fatal("there is no object here")
+	}
+	kernel, err := btf.LoadKernelSpec()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, object := range objects {
+		t.Run(object, func(t *testing.T) {
+			spec, err := ebpf.LoadCollectionSpec(object)
+			if err != nil {
+				t.Fatal(err)
+			}
+			dropOtherKernelsHooks(spec, kernel)
+			loaded, err := ebpf.NewCollection(spec)
+			if refusal, ok := errors.AsType[*ebpf.VerifierError](err); ok {
+				t.Fatalf("%v\n%-40v", err, refusal)
+			} else if err != nil {
+				t.Fatal(err)
+			}
+			loaded.Close()
+		})
+	}
+}
+
+// dropOtherKernelsHooks leaves one of the two sets of hooks on sockets.
+func dropOtherKernelsHooks(spec *ebpf.CollectionSpec, kernel *btf.Spec) {
+	unused := []string{bpf.NetProgSendExit, bpf.NetProgReceiveExit, bpf.NetProgSendPageExit}
+	if _, err := kernel.AnyTypesByName("btf_trace_sock_send_length"); err != nil {
+		unused = []string{bpf.NetProgSendTracepoint, bpf.NetProgReceiveTracepoint}
+	}
+	for _, name := range unused {
+		delete(spec.Programs, name)
+	}
+}
