@@ -49,24 +49,35 @@ func (c *callCounter) tally(v *view, s scope) Tally {
 }
 
 type callTable struct {
-	// bySite is keyed by the site above the op.
-	bySite ledger[uint64, callCounter]
+	counters ledger[origin, callCounter]
 }
 
-func (t *callTable) addEvents(_ *history, rows []row) {
+// byOrigin adds up the selected processes.
+func (t *callTable) byOrigin(v *view) map[origin]*callCounter {
+	sums := map[origin]*callCounter{}
+	for _, p := range v.selected {
+		for o, c := range t.counters.of(p) {
+			entry(sums, o).merge(c)
+		}
+	}
+	return sums
+}
+
+func (t *callTable) addEvents(h *history, rows []row) {
 	for i := range rows {
 		r := &rows[i]
-		t.bySite.at(r.process, uint64(r.Site)<<32|uint64(r.Op)).addRow(r)
+		t.counters.at(r.process, h.originOf(r)).addRow(r)
 	}
 }
 
 func (t *callTable) report(v *view, r *Report) {
 	r.Calls, r.Sites = []Call{}, t.sites(v)
+	r.Paths, r.Modules = t.tree(v, BySite), t.tree(v, ByModule)
 	all := map[Function]*callCounter{}
 	for _, p := range v.selected {
 		own := map[Function]*callCounter{}
-		for key, c := range t.bySite.of(p) {
-			function := v.ops[trace.OpID(key)]
+		for o, c := range t.counters.of(p) {
+			function := v.ops[o.op()]
 			entry(own, function).merge(c)
 			entry(all, function).merge(c)
 		}

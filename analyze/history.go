@@ -16,6 +16,7 @@ type history struct {
 	ops     map[trace.OpID]Function
 	never   map[trace.OpID]trace.Roles
 	sites   map[trace.SiteID]trace.Site
+	paths   map[trace.PathID]trace.Path
 	regions map[trace.RegionID]string
 
 	processes []*process
@@ -40,7 +41,7 @@ func newHistory(selection Selection) history {
 	return history{
 		selection:   selection,
 		selectedOps: map[trace.OpID]bool{}, selectedRegions: map[trace.RegionID]bool{},
-		ops: map[trace.OpID]Function{}, sites: map[trace.SiteID]trace.Site{},
+		ops: map[trace.OpID]Function{}, sites: map[trace.SiteID]trace.Site{}, paths: map[trace.PathID]trace.Path{},
 		regions: map[trace.RegionID]string{}, never: map[trace.OpID]trace.Roles{},
 		byID:    newIndex[trace.ProcessID, process](),
 		start:   math.MaxInt64,
@@ -56,6 +57,9 @@ func (h *history) addCatalog(batch *trace.Batch) {
 	}
 	for _, site := range batch.Sites {
 		h.sites[site.ID] = site
+	}
+	for _, path := range batch.Paths {
+		h.paths[path.ID] = path
 	}
 	for _, region := range batch.Regions {
 		h.regions[region.ID] = region.Name

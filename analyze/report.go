@@ -36,6 +36,8 @@ type Report struct {
 	GPU         []GPUTotal     `json:"gpu"`
 	Regions     []Region       `json:"regions"`
 	Sites       []Site         `json:"sites"`
+	Paths       CallTree       `json:"paths"`
+	Modules     CallTree       `json:"modules"`
 	SocketCalls []SocketCall   `json:"socket_calls"`
 	Hardware    []Meter        `json:"hardware"`
 	Energy      []RegionEnergy `json:"energy"`

@@ -19,25 +19,22 @@ type CallSite struct {
 	Offset uint64 `json:"offset"`
 	// Caller is empty where the file has no symbol there.
 	Caller string `json:"function"`
+	// Source and Line are set where the file has debug information.
+	Source string `json:"source,omitempty"`
+	Line   int32  `json:"line,omitempty"`
 }
 
 func (h *history) callSite(id trace.SiteID) CallSite {
 	site := h.sites[id]
-	return CallSite{File: site.File, Offset: site.Offset, Caller: site.Function}
+	return CallSite{File: site.File, Offset: site.Offset, Caller: site.Function, Source: site.Source, Line: site.Line}
 }
 
 func (t *callTable) sites(v *view) []Site {
-	byID := map[uint64]*callCounter{}
-	for _, p := range v.selected {
-		for key, c := range t.bySite.of(p) {
-			if key>>32 != 0 {
-				entry(byID, key).merge(c)
-			}
-		}
-	}
 	byName := map[Site]*callCounter{}
-	for key, c := range byID {
-		entry(byName, Site{Function: v.ops[trace.OpID(key)], CallSite: v.callSite(trace.SiteID(key >> 32))}).merge(c)
+	for o, c := range t.byOrigin(v) {
+		if site := v.pathOf(o).Site; site != 0 {
+			entry(byName, Site{Function: v.ops[o.op()], CallSite: v.callSite(site)}).merge(c)
+		}
 	}
 	return sortedRows(byName,
 		func(site Site, c *callCounter) Site {

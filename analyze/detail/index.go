@@ -90,6 +90,7 @@ func (x *Index) Add(batch *trace.Batch) error {
 func (x *Index) addCatalog(batch *trace.Batch) {
 	c := &x.catalog
 	c.Ops, c.Sites, c.Regions = append(c.Ops, batch.Ops...), append(c.Sites, batch.Sites...), append(c.Regions, batch.Regions...)
+	c.Paths = append(c.Paths, batch.Paths...)
 	c.Processes, c.Meters, c.Links = append(c.Processes, batch.Processes...), append(c.Meters, batch.Meters...), append(c.Links, batch.Links...)
 	for _, component := range batch.Components {
 		component.CPUs = slices.Clone(component.CPUs)

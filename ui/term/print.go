@@ -30,6 +30,8 @@ var sections = []func(*page, *analyze.Report){
 	printRegions,
 	printEnergy,
 	printSites,
+	printPaths,
+	printNodes,
 	printLosses,
 }
 

@@ -11,10 +11,10 @@ func printSites(p *page, r *analyze.Report) {
 	printTable(p, "Call sites, by time", r.Sites, append([]column[analyze.Site]{
 		nameColumn("CALLER", siteName),
 		nameColumn("ADDRESS", func(s analyze.Site) string {
-			if s.Caller == "" {
+			if s.Caller == "" && s.Line == 0 {
 				return ""
 			}
-			return siteAddress(s.CallSite)
+			return sitePlace(s.CallSite)
 		}).droppedAt(1),
 		nameColumn("FUNCTION", func(s analyze.Site) string { return s.Op }),
 	}, tallyColumns(func(s analyze.Site) analyze.Tally { return s.Tally })...)...)
@@ -30,9 +30,17 @@ func siteName(s analyze.Site) string {
 // describeSite gives all that is known of a site.
 func describeSite(s analyze.CallSite) string {
 	if s.Caller == "" {
+		return sitePlace(s)
+	}
+	return s.Caller + " at " + sitePlace(s)
+}
+
+// sitePlace gives the source line, or else the address.
+func sitePlace(s analyze.CallSite) string {
+	if s.Line == 0 {
 		return siteAddress(s)
 	}
-	return s.Caller + " at " + siteAddress(s)
+	return fmt.Sprintf("%s:%d", path.Base(s.Source), s.Line)
 }
 
 func siteAddress(s analyze.CallSite) string {
