@@ -136,8 +136,6 @@ __noinline int leave_regions(struct thread *thread, __u64 frame, bool check_retu
 // A call inside another has the outer one's site and path.
 static __always_inline void set_context(struct call *call, struct thread *thread, struct pt_regs *context,
                                         struct probe probe, const struct call *outer) {
-  if (!outer && probe.layer == LAYER_CUDA && encloses(&thread->calls[LAYER_CUDA_RUNTIME], call->frame))
-    outer = &thread->calls[LAYER_CUDA_RUNTIME];
   call->head.context = outer ? outer->head.context : 0;
   if (!outer && probe.layer != LAYER_REGION && !(probe.flags & PROBE_TICK)) find_context(context, thread, call);
 }
@@ -174,10 +172,10 @@ static __always_inline bool capture(struct call *call, struct thread *thread, st
   if (probe.layer > LAYER_NCCL && encloses(&thread->calls[LAYER_NCCL], frame))
     outer = &thread->calls[LAYER_NCCL];
   if (outer) head->within = outer->op;
+  if (!outer && probe.layer == LAYER_CUDA && encloses(&thread->calls[LAYER_CUDA_RUNTIME], call->frame))
+    outer = &thread->calls[LAYER_CUDA_RUNTIME];
   set_context(call, thread, context, probe, outer);
-  if (thread->region_depth && !head->within &&
-      (probe.layer != LAYER_CUDA || !thread->calls[LAYER_CUDA_RUNTIME].frame))
-    leave_regions(thread, frame, true);
+  if (thread->region_depth && !outer) leave_regions(thread, frame, true);
   head->start_ns = head->end_ns = bpf_ktime_get_ns();
   return true;
 }
