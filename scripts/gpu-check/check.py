@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import math
 import shutil
 import signal
 import statistics
@@ -42,6 +43,10 @@ def job(name: str, ranks: int = 1) -> list[str]:
 def totals(rows: list[Json], key: str, wanted: Json) -> Json:
     """Adds up the count and the bytes of the rows for each wanted name."""
     return {name: [sum(row[field] for row in rows if row[key] == name) for field in ("count", "bytes")] for name in wanted}
+
+
+def launches(report: Json) -> list[Json]:
+    return [op for op in report["ops"] if "Launch" in op["op"] and "Kernel" in op["op"]]
 
 
 class Trial:
@@ -86,9 +91,9 @@ class Trial:
             self.await_file("ready", tracer)
             yield tracer
 
-    def trace(self, command: list[str], late_ranks: int = 0) -> tuple[Json, Json]:
+    def trace(self, command: list[str], late_ranks: int = 0, mode: str = "--exact") -> tuple[Json, Json]:
         """Returns the job's own account and dmbpf's report."""
-        flags = ["--exact", "-o", "job.dmbpf"]
+        flags = [mode, "-o", "job.dmbpf"]
         if late_ranks:
             with self.start(*command) as process:
                 for rank in range(late_ranks):
@@ -123,10 +128,10 @@ def python_copies(name: str, trial: Trial) -> str:
 def against_profiler(trial: Trial) -> str:
     account, report = trial.trace(job("profiled"))
     expect("pinned bytes", sum(row["pinned_bytes"] for row in report["gpu"]), account["pinned"])
-    launches = sum(op["count"] for op in report["ops"] if "Launch" in op["op"] and "Kernel" in op["op"])
-    expect("kernels", launches, account["kernels"])
+    kernels = sum(op["count"] for op in launches(report))
+    expect("kernels", kernels, account["kernels"])
     expect("bytes in the NVTX range", [r["bytes"] for r in report["regions"] if r["name"] == "upload"], [account["upload"]])
-    return f"{same_copies(account['copies'], report)}, {launches} kernels"
+    return f"{same_copies(account['copies'], report)}, {kernels} kernels"
 
 
 def late_copies(trial: Trial) -> str:
@@ -155,6 +160,19 @@ def counters(trial: Trial) -> str:
     ratio = max(m["total"] for m in meters if m["meter"] == "pcie_rx") / account["bytes"]
     expect(f"PCIe bytes over bytes copied ({ratio:.2f}) lies between 0.7 and 1.5", 0.7 < ratio < 1.5, True)
     return f"PCIe counted {ratio:.2f} of the bytes copied"
+
+
+def sampled(trial: Trial) -> str:
+    account, report = trial.trace(job("steady"), late_ranks=1, mode="--budget=5%")
+    uploads = [row for row in report["gpu"] if row["direction"] == "host_to_device"]
+    texts = []
+    for name, rows in {"uploads": uploads, "kernels": launches(report)}.items():
+        count = sum(row["count"] for row in rows)
+        low = sum(row.get("count_low", row["count"]) for row in rows)
+        high = sum(math.inf if (bound := row.get("count_high", row["count"])) is None else bound for row in rows)
+        texts.append(f"{count} ({low} to {high}) of {account[name]} {name}")
+        expect(f"{texts[-1]}; the bounds hold the truth", low <= account[name] <= high, True)
+    return ", ".join(texts)
 
 
 def slowdown(trial: Trial) -> str:
@@ -198,7 +216,7 @@ SIDE_BY_SIDE: Checks = {
     "NCCL": partial(collectives, False),
     "NCCL late attach": partial(collectives, True),
 } | {name: partial(python_copies, f"{name.lower()}_copies") for name in ("CuPy", "JAX") if importlib.util.find_spec(name.lower())}
-ALONE: Checks = {"NVML": counters, "training slowdown": slowdown}
+ALONE: Checks = {"NVML": counters, "training under the budget": sampled, "training slowdown": slowdown}
 
 
 def main(dmbpf: Path, folder: Path) -> int:

@@ -41,6 +41,12 @@ def training_step() -> Callable[[], None]:
     return step
 
 
+def events_of(profile: Any) -> list[dict[str, Any]]:
+    with tempfile.NamedTemporaryFile(suffix=".json") as file:
+        profile.export_chrome_trace(file.name)
+        return json.loads(Path(file.name).read_text())["traceEvents"]
+
+
 def profiled() -> Account:
     """Copies and trains under PyTorch's profiler, which gives the account."""
     import torch
@@ -56,11 +62,8 @@ def profiled() -> Account:
             on_device.clone().cpu()
             step()
         torch.cuda.synchronize()
-    with tempfile.NamedTemporaryFile(suffix=".json") as file:
-        profile.export_chrome_trace(file.name)
-        events = json.loads(Path(file.name).read_text())["traceEvents"]
     account: Account = {"copies": {}, "pinned": 0, "kernels": 0, "upload": ROUNDS * 8 * MIB}
-    for event in events:
+    for event in events_of(profile):
         account["kernels"] += event.get("cat") == "kernel"
         if event.get("cat") in ("gpu_memcpy", "gpu_memset"):
             total = account["copies"].setdefault(DIRECTIONS.get(event["name"].split()[1], "fill"), [0, 0])
@@ -158,6 +161,21 @@ def stream_to_device() -> Account:
         on_device.copy_(pinned)
         copies += 1
     return {"bytes": copies * 256 * MIB}
+
+
+def steady() -> Account:
+    """Trains for many steps, of which the profiler has counted one."""
+    import torch
+
+    steps, step = 600, training_step()
+    step()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        step()
+    kernels = sum(event.get("cat") == "kernel" for event in events_of(profile))
+    await_attach()
+    for _ in range(steps):
+        step()
+    return {"uploads": steps, "kernels": steps * kernels}
 
 
 def train() -> Account:
