@@ -81,12 +81,12 @@ func (c *consumer) tellAccounts() {
 	c.stay = 0
 }
 
-func (l *energyLedger) addSample(s *series, joules float64, start, end int64, component *Component, users gpuUsers) {
+func (l *energyLedger) addSample(h *history, s *series, joules float64, start, end int64, component *Component, users gpuUsers) {
 	l.live = slices.DeleteFunc(l.live, func(c *consumer) bool { return c.process.End != 0 && c.process.End < start-longestSample })
 	isGPU := component != nil && component.Kind == "gpu"
 	uses := func(c *consumer) bool {
 		isAlive := c.process.End == 0 || c.process.End > start
-		return isAlive && (!isGPU || slices.Contains(users[c.process], s.component))
+		return isAlive && h.isBeside(c.process, s.component) && (!isGPU || slices.Contains(users[c.process], s.component))
 	}
 	sharers := 0
 	for _, c := range l.live {

@@ -28,41 +28,27 @@ type Waits struct {
 	findings.Waits
 }
 
-// A node is a detector, and the way from its history to the summary's.
-type node struct {
-	*findings.Detector
-	shift     int64
-	processID func(trace.ProcessID) trace.ProcessID
-	siteID    func(trace.SiteID) trace.SiteID
-}
-
-// findingTable has one node, unless the summary joins recordings or does not see every event.
 type findingTable struct {
-	nodes []node
-	// fed is the detector that the summary's batches go to, or nil.
-	fed *findings.Detector
-	// given holds the running calls that are known without a detector.
-	given []findings.Running
+	// detector is nil in a summary that does not see single events, and given then holds the running calls.
+	detector *findings.Detector
+	given    []findings.Running
+	// isApart says that the detector is not fed with the summary's batches.
+	isApart bool
 }
-
-func same[T any](value T) T { return value }
 
 func newFindingTable(selection Selection) *findingTable {
-	d := findings.New(selection.From, selection.To)
-	return &findingTable{nodes: []node{{d, 0, same[trace.ProcessID], same[trace.SiteID]}}, fed: d}
+	return &findingTable{detector: findings.New(selection.From, selection.To)}
 }
 
-// disconnect is for a summary whose batches are not the whole history of one node.
-func (t *findingTable) disconnect() { *t = findingTable{} }
-
 func (t *findingTable) addBatch(_ *history, batch *trace.Batch) {
-	if t.fed != nil {
-		_ = t.fed.Add(batch) // It never fails.
+	if t.detector != nil && !t.isApart {
+		_ = t.detector.Add(batch) // It never fails.
 	}
 }
 
-func (n *node) process(v *view, id trace.ProcessID) *process {
-	if p := v.byID.slotOf(n.processID(id)).value; p != nil {
+// known finds a process without adding one to the history.
+func (v *view) known(id trace.ProcessID) *process {
+	if p := v.byID.slotOf(id).value; p != nil {
 		return p
 	}
 	return &process{Process: trace.Process{ID: id, Rank: trace.None}}
@@ -70,20 +56,20 @@ func (n *node) process(v *view, id trace.ProcessID) *process {
 
 func (t *findingTable) report(v *view, r *Report) {
 	r.Findings, r.Waits = []Finding{}, []Waits{}
-	for _, n := range t.nodes {
-		diagnosis := n.Diagnose()
-		for _, f := range diagnosis.Findings {
-			if v.concerns(&f, n.process(v, f.Witness)) {
-				r.Findings = append(r.Findings, n.finding(v, f))
-			}
-		}
-		for _, w := range diagnosis.Waits {
-			if p := n.process(v, w.Process); v.isSelected(p) {
-				r.Waits = append(r.Waits, Waits{v.who(p), w})
-			}
+	if t.detector == nil {
+		return
+	}
+	diagnosis := t.detector.Diagnose()
+	for _, f := range diagnosis.Findings {
+		if v.concerns(&f, v.known(f.Witness)) {
+			r.Findings = append(r.Findings, v.finding(f))
 		}
 	}
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return a.Compare(&b.Finding) })
+	for _, w := range diagnosis.Waits {
+		if p := v.known(w.Process); v.isSelected(p) {
+			r.Waits = append(r.Waits, Waits{v.who(p), w})
+		}
+	}
 	slices.SortStableFunc(r.Waits, func(a, b Waits) int { return a.Compare(b.Who) })
 }
 
@@ -93,19 +79,18 @@ func (v *view) concerns(f *findings.Finding, witness *process) bool {
 	return (v.isSelected(witness) || slices.ContainsFunc(f.Ranks, hasRank)) && v.selection.hasOp(f.Op)
 }
 
-func (n *node) finding(v *view, f findings.Finding) Finding {
-	f.From, f.To = f.From+n.shift, f.To+n.shift
+func (v *view) finding(f findings.Finding) Finding {
 	origin := cmp.Or(v.origin, min(v.start, f.From))
 	row := Finding{
-		Finding: f, World: v.world(n.process(v, f.Witness)),
+		Finding: f, World: v.world(v.known(f.Witness)),
 		FromSeconds: seconds(max(f.From-origin, 0)), ToSeconds: seconds(f.To - origin),
 	}
 	if f.Culprit != 0 {
-		who := v.who(n.process(v, f.Culprit))
+		who := v.who(v.known(f.Culprit))
 		row.Rank, row.PID = who.Rank, who.PID
 	}
 	if f.Site != 0 {
-		row.CallSite = new(v.callSite(n.siteID(f.Site)))
+		row.CallSite = new(v.callSite(f.Site))
 	}
 	return row
 }
@@ -117,19 +102,17 @@ func (t *findingTable) running(v *view) map[*process]map[int32]int64 {
 		return nil
 	}
 	times := map[*process]map[int32]int64{}
-	add := func(n *node, calls []findings.Running) {
-		for _, call := range calls {
-			p := n.process(v, call.Process)
-			if times[p] == nil {
-				times[p] = map[int32]int64{}
-			}
-			start, end := v.selection.clip(call.Start+n.shift, call.End+n.shift)
-			times[p][call.Thread] = end - start
-		}
+	calls := t.given
+	if t.detector != nil {
+		calls = t.detector.Running()
 	}
-	add(&node{processID: same[trace.ProcessID]}, t.given)
-	for _, n := range t.nodes {
-		add(&n, n.Running())
+	for _, call := range calls {
+		p := v.known(call.Process)
+		if times[p] == nil {
+			times[p] = map[int32]int64{}
+		}
+		start, end := v.selection.clip(call.Start, call.End)
+		times[p][call.Thread] = end - start
 	}
 	return times
 }

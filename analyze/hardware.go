@@ -183,7 +183,7 @@ func (t *hardwareTable) addSample(h *history, sample *trace.Sample) {
 	s.add(value, start, end)
 	s.atLeast = s.atLeast || sample.AtLeast
 	if s.unit == "joules" {
-		t.energy.addSample(s, value, start, end, t.components[s.component], t.users)
+		t.energy.addSample(h, s, value, start, end, t.components[s.component], t.users)
 	}
 }
 

@@ -19,6 +19,7 @@ type history struct {
 	paths   map[trace.PathID]trace.Path
 	regions map[trace.RegionID]string
 
+	nodes     []trace.Node
 	processes []*process
 	byID      index[trace.ProcessID, process]
 
@@ -103,6 +104,8 @@ func (h *history) traced(p *process) int64 {
 	}
 	if p.End != 0 {
 		end = max(p.End, p.last)
+	} else if node := h.nodeOf(p); node != nil {
+		end = max(node.End, p.last)
 	}
 	start, end = h.selection.clip(start, end)
 	return end - start

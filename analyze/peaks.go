@@ -180,7 +180,7 @@ func (p *peak) add(m *move) {
 
 func (p *peak) carries(m mover) bool {
 	if m.role >= socketSend {
-		return linkRoles[p.series.name][0] == m.role && m.loopback == (p.series.component == "lo")
+		return linkRoles[p.series.name][0] == m.role && m.loopback == (p.series.component == "lo" || strings.HasSuffix(p.series.component, ":lo"))
 	}
 	return slices.Contains(linkRoles[p.series.name], m.role) || isGPULink(p.series.name) && p.ops[m.op].API == "nccl"
 }
@@ -195,7 +195,7 @@ func (p *peak) report(v *view, component string, users gpuUsers) *Peak {
 		for m, bytes := range movers {
 			gpus := users[m.process]
 			isElsewhere := isGPULink(p.series.name) && len(gpus) > 0 && !slices.Contains(gpus, component)
-			if v.isSelected(m.process) && !isElsewhere {
+			if v.isSelected(m.process) && v.isBeside(m.process, component) && !isElsewhere {
 				*entry(sums, key{m.process, m.op}) += bytes
 			}
 		}

@@ -44,6 +44,8 @@ type Report struct {
 	Topology    Topology       `json:"topology"`
 	Losses      []Loss         `json:"losses"`
 	Gaps        []Gap          `json:"gaps"`
+	// Nodes is left out for the history of a single node.
+	Nodes []Node `json:"nodes,omitempty"`
 }
 
 // Who names a process in a row.

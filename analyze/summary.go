@@ -39,6 +39,7 @@ func newTables(found *findingTable) []table {
 		&flowTable{flows: map[flowKey]*flowCounter{}},
 		newHardwareTable(),
 		&lossTable{},
+		nodeTable{},
 		found,
 		clusterTable{},
 	}

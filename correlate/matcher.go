@@ -40,6 +40,7 @@ type Matcher struct {
 	comms     map[commKey]*comm
 	lastMatch uint64
 	unswept   int
+	skew      int64
 }
 
 // A heldEvent is the index-th send or receive of a channel, the index-th collective of a member, or neither.
@@ -53,6 +54,13 @@ type heldEvent struct {
 // NewMatcher returns a matcher that hands the history to out.
 func NewMatcher(out trace.Sink) *Matcher {
 	return &Matcher{out: out, roster: newRoster(), channels: map[channelKey]*channel{}, comms: map[commKey]*comm{}}
+}
+
+// NewSkewedMatcher is for the history of several nodes, in which a message may seem to arrive up to skew before it was sent.
+func NewSkewedMatcher(out trace.Sink, skew int64) *Matcher {
+	m := NewMatcher(out)
+	m.skew = skew
+	return m
 }
 
 // Add takes the next batch of the history.

@@ -44,7 +44,7 @@ func (m *Matcher) admitMessage(p *process, held *heldEvent) {
 	if !p.saw(e) {
 		return
 	}
-	h := half{posting: posting{e.Posted, e.End, e.Thread}, ended: e.End, bytes: e.Bytes, row: m.events.tail - 1}
+	h := half{posting: posting{e.Posted, e.End, e.Thread}, ended: e.End + m.skew, bytes: e.Bytes, row: m.events.tail - 1}
 	var finished post
 	var wasPosted bool
 	if e.Role == trace.Receive || e.Role == trace.Complete {

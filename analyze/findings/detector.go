@@ -8,7 +8,7 @@ import (
 	"github.com/dmbpf/dmbpf/trace"
 )
 
-// A Detector reads the history of one node. Many goroutines may call Diagnose at once, but none during Add.
+// A Detector reads a history. Many goroutines may call Diagnose at once, but none during Add.
 type Detector struct {
 	from, to  int64
 	functions []function
@@ -20,6 +20,7 @@ type Detector struct {
 	meters           map[trace.MeterID]meter
 	gpus             map[string]*gpu
 	losses           intervals
+	nodes            []trace.Node
 	// now is how far the history has come, and due when waits are next settled.
 	now, due int64
 }

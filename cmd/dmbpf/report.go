@@ -8,7 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/dmbpf/dmbpf/analyze"
-	"github.com/dmbpf/dmbpf/trace"
+	"github.com/dmbpf/dmbpf/cluster"
 	"github.com/dmbpf/dmbpf/ui/term"
 )
 
@@ -57,24 +57,28 @@ func report(c *cli.Context) error {
 	return term.Print(c.App.Writer, summary.Report(), term.PrintOptions{All: c.Bool("all"), Selected: hasSelection(c)})
 }
 
-// summarize reads recordings as one job, with a progress bar.
-func summarize(c *cli.Context, dirs []string, selection analyze.Selection) (*analyze.Summary, error) {
-	var recordings []analyze.Named
-	var events int64
-	for _, dir := range dirs {
-		recording, err := trace.Open(dir)
-		if err != nil {
-			return nil, err
-		}
-		defer recording.Close()
-		if !recording.Info.Closed {
-			term.NewNotes(c.App.ErrWriter).Printf("%s is still growing or was cut off; the report ends where it does", dir)
-		}
-		recordings, events = append(recordings, analyze.Named{Name: dir, Recording: recording}), events+recording.Events
+// openJob reads recordings as one job, and says if it is unfinished.
+func openJob(c *cli.Context, dirs []string) (*cluster.Job, error) {
+	job, err := cluster.Open(dirs...)
+	if err != nil {
+		return nil, err
 	}
-	progress := term.NewProgress(c.App.ErrWriter, events)
+	if at := slices.IndexFunc(job.Parts, func(p cluster.Part) bool { return !p.Info.Closed }); at >= 0 {
+		term.NewNotes(c.App.ErrWriter).Printf("%s is still growing or was cut off; the figures end where it does now", job.Parts[at].Dir)
+	}
+	return job, nil
+}
+
+// summarize totals recordings as one job, with a progress bar.
+func summarize(c *cli.Context, dirs []string, selection analyze.Selection) (*analyze.Summary, error) {
+	job, err := openJob(c, dirs)
+	if err != nil {
+		return nil, err
+	}
+	defer job.Close()
+	progress := term.NewProgress(c.App.ErrWriter, job.Events)
 	defer progress.Clear()
-	return analyze.Summarize(recordings, selection, progress)
+	return analyze.Read(job, selection, progress)
 }
 
 func printJSON(c *cli.Context, value any) error {

@@ -27,6 +27,9 @@ func printLosses(p *page, r *analyze.Report) {
 // missingLine says on one line what a report lacks. It is empty for an exact one.
 func missingLine(r *analyze.Report) string {
 	var parts []string
+	if stale := staleNodes(r); stale != "" {
+		parts = append(parts, stale)
+	}
 	if r.LostEvents > 0 {
 		parts = append(parts, plural(r.LostEvents, "event", "events")+" lost ("+r.Losses[0].Cause+others(len(r.Losses))+")")
 	}
