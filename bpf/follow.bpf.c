@@ -6,6 +6,7 @@
 
 #define SIGCONT 18
 #define SIGSTOP 19
+#define SIGTTOU 22
 #define PROT_EXEC 4
 #define MAP_ANONYMOUS 0x20
 #define NS_PER_TICK 10000000
@@ -133,9 +134,12 @@ static __always_inline bool stop_would_show(struct task_struct *task) {
   if (BPF_CORE_READ(task, ptrace)) return true;
   struct tty_struct *terminal = BPF_CORE_READ(task, signal, tty);
   if (!terminal || !bpf_core_field_exists(terminal->ctrl)) return false;
+  struct task_struct *parent = BPF_CORE_READ(task, real_parent);
   struct pid *group = process_group(task);
-  return BPF_CORE_READ(terminal, ctrl.pgrp) == group &&
-         process_group(BPF_CORE_READ(task, real_parent)) != group;
+  if (process_group(parent) == group) return false;
+  // Launchers give their ranks groups too, but only a shell with background jobs guards against SIGTTOU.
+  return BPF_CORE_READ(terminal, ctrl.pgrp) == group ||
+         BPF_CORE_READ(parent, sighand, action[SIGTTOU - 1].sa.sa_handler);
 }
 
 static __always_inline bool is_launched(__u32 pid) {
