@@ -8,8 +8,8 @@ import (
 	"github.com/dmbpf/dmbpf/trace"
 )
 
-// promptEvents is how many stored events a query decodes before it would rather send a draft first.
-const promptEvents = 3 << 16
+// promptEvents is how many stored events are decoded for figures before a draft is rather sent first.
+const promptEvents = 1 << 16
 
 // A count is the report of a selection, with what the outline adds to it.
 type count struct {

@@ -34,6 +34,7 @@ type Index struct {
 
 	mutex    sync.RWMutex
 	catalog  trace.Batch
+	nodes    []trace.Node
 	until    int64
 	finished bool
 	// horizon is the time before which nothing is known any more.
@@ -137,6 +138,7 @@ func (x *Index) Extent() Extent {
 type snapshot struct {
 	index   *Index
 	catalog trace.Batch
+	nodes   []trace.Node
 	horizon int64
 	cpus    map[trace.ProcessID]int32
 	// numbering may have grown past classes since.
@@ -153,7 +155,7 @@ func (x *Index) snapshot() *snapshot {
 	x.mutex.RLock()
 	defer x.mutex.RUnlock()
 	s := &snapshot{
-		index: x, catalog: x.catalog, horizon: x.horizon, cpus: maps.Clone(x.cpus),
+		index: x, catalog: x.catalog, nodes: x.nodes, horizon: x.horizon, cpus: maps.Clone(x.cpus),
 		numbering: &x.outline.Classes, classes: x.outline.Classes.All, slices: slices.Clone(x.outline.slices),
 		recent: x.recent, pages: append(slices.Clone(x.book.pages), x.book.open), running: x.watch.running(x.outline.Classes.All),
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dmbpf/dmbpf/analyze"
 	"github.com/dmbpf/dmbpf/analyze/detail"
+	"github.com/dmbpf/dmbpf/cluster"
 	"github.com/dmbpf/dmbpf/internal/synthetic"
 	"github.com/dmbpf/dmbpf/trace"
 )
@@ -96,14 +97,16 @@ func TestEverySelectionGivesTheReportsFigures(t *testing.T) {
 		"live":                        live("", detail.Limits{}), "live, in little memory": live(dir, tight),
 		forgetful: live("", detail.Limits{Totals: tight.Totals, Events: tight.Events}),
 	}
-	recording := []analyze.Named{{Recording: open(t, dir)}}
+	recording, err := cluster.Open(dir)
+	must(t, err)
+	defer recording.Close()
 	report := func(t *rapid.T, s analyze.Selection) *analyze.Report {
-		summary, err := analyze.Summarize(recording, s)
+		summary, err := analyze.Read(recording, s)
 		must(t, err)
 		return summary.Report()
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		asked := drawSelection(t, recording[0].Info.End-origin)
+		asked := drawSelection(t, recording.Info.End-origin)
 		exact := report(t, asked)
 		for name, index := range indexes {
 			got, of, err := index.Report(t.Context(), asked)

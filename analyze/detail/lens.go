@@ -1,6 +1,7 @@
 package detail
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -119,7 +120,7 @@ func (r rankID) String() string {
 }
 
 func (r rankID) compare(other rankID) int {
-	return analyze.Who{World: r.world, Rank: &r.rank}.Compare(analyze.Who{World: other.world, Rank: &other.rank})
+	return cmp.Or(cmp.Compare(r.world, other.world), cmp.Compare(r.rank, other.rank))
 }
 
 // A Group is some ranks of one job, which a view shows as one and a click selects.

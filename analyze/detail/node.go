@@ -39,11 +39,11 @@ type Port struct {
 
 // places puts each rank on the socket where it last ran, and on the first GPU where it held memory.
 func (c *count) places() map[rankID]Place {
-	sockets := map[int32]string{}
+	sockets := map[int32][]string{}
 	for _, component := range c.catalog.Components {
 		if component.Kind == "socket" {
 			for _, cpu := range component.CPUs {
-				sockets[cpu] = component.ID
+				sockets[cpu] = append(sockets[cpu], component.ID)
 			}
 		}
 	}
@@ -53,8 +53,14 @@ func (c *count) places() map[rankID]Place {
 		if m := c.members[process.ID]; m.Rank != nil {
 			place := places[rankID{m.World, *m.Rank}]
 			place.Node = "this node"
+			isLocal := func(string) bool { return true }
+			if number := process.ID.Node(); number < len(c.nodes) {
+				place.Node, isLocal = c.nodes[number].Host(), c.nodes[number].Holds
+			}
 			if cpu, ok := c.cpus[process.ID]; ok {
-				place.Socket = sockets[cpu]
+				if at := slices.IndexFunc(sockets[cpu], isLocal); at >= 0 {
+					place.Socket = sockets[cpu][at]
+				}
 			}
 			places[rankID{m.World, *m.Rank}] = place
 		}

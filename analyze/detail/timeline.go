@@ -48,7 +48,8 @@ const (
 	maxColumns = 2048
 	maxLanes   = 256
 	maxCells   = 1 << 15
-	// patientEvents is how many stored events are decoded for a picture at most. That takes about two seconds.
+	// A picture that needs more than quickEvents decoded has a draft, and past patientEvents only that.
+	quickEvents   = 3 << 16
 	patientEvents = 12 << 20
 )
 
@@ -67,7 +68,7 @@ func (x *Index) Timeline(ctx context.Context, view Viewport, out func(t *Timelin
 	rough := s.plan(axis.interval, func(one *slice) bool { return axis.isWide(one.start, one.end) && one.start >= s.recent.since })
 	plans := []*scan{rough, fine}
 	switch {
-	case ok && toDecode <= promptEvents:
+	case ok && toDecode <= quickEvents:
 		plans = plans[1:]
 	case !ok || view.Sketch || toDecode > patientEvents:
 		plans = plans[:1]
@@ -141,7 +142,7 @@ func (l *lens) draw(ctx context.Context, p *scan, layout *layout, axis axis, isS
 		t.Charts = charts.finish(picture.moved[:])
 	}
 	for _, s := range l.slices {
-		if axis.holds(s.start, s.start) && s.events > promptEvents/2 && s.start < l.recent.since && len(t.Stops) < maxColumns {
+		if axis.holds(s.start, s.start) && s.events > promptEvents && s.start < l.recent.since && len(t.Stops) < maxColumns {
 			t.Stops = append(t.Stops, l.relative(s.start))
 		}
 	}

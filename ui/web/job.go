@@ -5,6 +5,7 @@ import (
 
 	"github.com/dmbpf/dmbpf/analyze"
 	"github.com/dmbpf/dmbpf/analyze/detail"
+	"github.com/dmbpf/dmbpf/trace"
 )
 
 // A Job is one history to show. Whoever has the history feeds the index.
@@ -15,6 +16,8 @@ type Job struct {
 	Index     *detail.Index
 	// Findings gives those of the whole history. It may wait until they are known.
 	Findings func(context.Context) ([]analyze.Finding, error)
+	// Fetch, if set, gets the single events that the index has only as sums.
+	Fetch func(ctx context.Context, from, to int64) ([]trace.Event, error)
 }
 
 type status struct {
@@ -23,13 +26,15 @@ type status struct {
 	Recording  string   `json:"recording"`
 	Categories []string `json:"categories"`
 	detail.Extent
+	// Stale names the nodes that are overdue.
+	Stale []string `json:"stale,omitempty"`
 }
 
 // Views gives the views of one job.
 func (j Job) Views() Views {
-	return Views{
+	views := Views{
 		"status": once(func(context.Context, struct{}) (status, error) {
-			return status{j.Title, j.Host, j.Recording, detail.CategoryNames[:], j.Index.Extent()}, nil
+			return status{j.Title, j.Host, j.Recording, detail.CategoryNames[:], j.Index.Extent(), j.Index.Stale()}, nil
 		}),
 		"findings": once(func(ctx context.Context, _ struct{}) ([]analyze.Finding, error) { return j.Findings(ctx) }),
 		"figures":  NewView(j.Index.Figures),
@@ -37,6 +42,11 @@ func (j Job) Views() Views {
 		"minimap":  NewView(j.Index.Timeline),
 		"event":    once(j.Index.Event),
 	}
+	if j.Fetch != nil {
+		remote := detail.Remote{Index: j.Index, Fetch: j.Fetch}
+		views["figures"], views["timeline"], views["event"] = NewView(remote.Figures), NewView(remote.Timeline), once(remote.Event)
+	}
+	return views
 }
 
 // once makes a view that has no drafts.

@@ -142,6 +142,19 @@ export function selectRanks(group: Omit<Group, "label">, click: MouseEvent): voi
   select({ ranks, world: ranks && group.world, pair: undefined });
 }
 
+/** Selects one pair, or the ranks of two groups. */
+export function selectRoute(from: Group | undefined, to: Group | undefined, click: MouseEvent): void {
+  const [senders, receivers] = [from?.ranks ?? [], to?.ranks ?? []];
+  const [sender, receiver] = [senders[0], receivers[0]];
+  if (sender === undefined || receiver === undefined || senders.length + receivers.length > 2) {
+    selectRanks({ world: from?.world, ranks: [...new Set([...senders, ...receivers])] }, click);
+  } else if (current.selection.pair?.from === sender && current.selection.pair.to === receiver) {
+    select({ pair: undefined, world: undefined });
+  } else {
+    select({ pair: { from: sender, to: receiver }, world: from?.world, ranks: undefined });
+  }
+}
+
 export function selectDevices(devices: number[], click: MouseEvent): void {
   select({ devices: toggled(current.selection.devices, devices, click) });
 }

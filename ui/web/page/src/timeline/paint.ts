@@ -79,8 +79,11 @@ export function paintPicture({ ink, colour, axis }: Pen, scene: Scene): void {
   for (const [lane, { plot, bottom }] of scene.boxes.entries()) {
     for (let column = 0; column < columns; column++) {
       const start = (lane * columns + column) * channels;
-      let { r, g, b } = ground;
+      let r = 0;
+      let g = 0;
+      let b = 0;
       let y = bottom;
+      let busy = 0;
       for (let channel = 0; channel < channels - 1 && !scene.spans; channel++) {
         const share = (scene.cells[start + channel] ?? 0) / 255;
         const own = colours[channel];
@@ -89,13 +92,16 @@ export function paintPicture({ ink, colour, axis }: Pen, scene: Scene): void {
           r += share * (own.r - ground.r);
           g += share * (own.g - ground.g);
           b += share * (own.b - ground.b);
+          busy += share;
         } else {
           const top = Math.max(y - share * (bottom - plot), plot);
           fill(column, top, y, own.r, own.g, own.b);
           y = top;
         }
       }
-      fill(column, plot, y, r, g, b);
+      // A blend grows with the root of the share, or a job that mostly computes would be too faint to read.
+      const gain = busy > 0 ? Math.sqrt(Math.min(busy, 1)) / busy : 0;
+      fill(column, plot, y, ground.r + gain * r, ground.g + gain * g, ground.b + gain * b);
       const unprobed = ((scene.cells[start + channels - 1] ?? 0) / 255) * (bottom - plot);
       const x = columnX(scene, axis, column);
       if (unprobed > 0) gaps.rect(x, plot, columnX(scene, axis, column + 1) - x, unprobed);
@@ -146,7 +152,7 @@ export function paintSpans({ ink, colour, axis }: Pen, scene: Scene, picked: Pic
     const top = span.nested ? (box.plot + box.bottom) / 2 : box.plot;
     ink.fillStyle = colour(span.selected ? hue(span.category) : "unselected");
     ink.fillRect(left, top, width > 4 ? width - 1 : width, box.bottom - top);
-    ink.fillStyle = colour("on-hue");
+    ink.fillStyle = colour(span.selected ? "on-hue" : "muted");
     if (box.bottom - top >= 12) label(ink, span.op, left, left + width, (top + box.bottom) / 2);
     if (span.pid === picked?.pid && span.end === picked.end) outlines.rect(left - 1, top + 1, width + 1, box.bottom - top - 2);
   }

@@ -4,9 +4,9 @@ import type { Context } from "../context";
 import { amountLines, Empty, Panel, type Size, Sized } from "../parts/common";
 import { pressable, tip } from "../parts/tooltip";
 import type { End } from "../protocol";
-import { selectRanks } from "../state";
+import { selectRanks, selectRoute } from "../state";
 import { hue } from "../theme";
-import { noMessages, selectRoute } from "./matrix";
+import { noMessages } from "./matrix";
 
 export function ChordPanel(context: Context) {
   const hasTraffic = context.figures.chord.cells.some((cell) => cell[context.state.metric] > 0);
@@ -77,7 +77,7 @@ function Chord({ state, figures, width, height }: Context & Size) {
               style={{ fill: colour(from) }}
               data-route={route}
               data-value={chord.source.value}
-              {...pressable((click) => selectRoute(state, ends[from], ends[to], click), -1)}
+              {...pressable((click) => selectRoute(ends[from], ends[to], click), -1)}
               {...tip(() => [route, ...(cell ? amountLines(cell, "messages") : [])])}
             />
           );

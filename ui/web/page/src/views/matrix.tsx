@@ -1,10 +1,11 @@
+import { useMemo } from "preact/hooks";
 import type { Context } from "../context";
 import { compact, marked, metricFormats } from "../format";
 import { amountLines, Choice, Empty, HeatLegend, Panel, type Size, Sized } from "../parts/common";
 import { amountColumn, type Column, Table, textColumn } from "../parts/table";
 import { pressable, tip } from "../parts/tooltip";
 import type { Cell, End, Matrix, Metric } from "../protocol";
-import { change, type State, select, selectDevices, selectRanks } from "../state";
+import { change, type State, selectDevices, selectRanks, selectRoute } from "../state";
 import { heat, logScale, useTheme } from "../theme";
 
 export function MetricChoice({ state }: { state: State }) {
@@ -16,25 +17,12 @@ export function MetricChoice({ state }: { state: State }) {
   return <Choice options={options} value={state.metric} set={(metric) => change({ metric })} />;
 }
 
-/** Selects one pair, or the ranks of two groups. */
-export function selectRoute(state: State, from: End | undefined, to: End | undefined, click: MouseEvent): void {
-  const [senders, receivers] = [from?.ranks ?? [], to?.ranks ?? []];
-  const [sender, receiver] = [senders[0], receivers[0]];
-  if (sender === undefined || receiver === undefined || senders.length + receivers.length > 2) {
-    selectRanks({ world: from?.world, ranks: [...new Set([...senders, ...receivers])] }, click);
-  } else if (state.selection.pair?.from === sender && state.selection.pair.to === receiver) {
-    select({ pair: undefined, world: undefined });
-  } else {
-    select({ pair: { from: sender, to: receiver }, world: from?.world, ranks: undefined });
-  }
-}
-
 export const noMessages = "No point-to-point messages in this selection.";
 
 export function PairMatrix({ state, figures }: Context) {
   const { ends, cells } = figures.pairs;
   const titles = { from: "Sender (rank)", to: "Receiver (rank)", noun: "messages" };
-  const onCell = (cell: Cell, click: MouseEvent) => selectRoute(state, ends[cell.from], ends[cell.to], click);
+  const onCell = (cell: Cell, click: MouseEvent) => selectRoute(ends[cell.from], ends[cell.to], click);
   return (
     <Panel name="pairs" title="Rank to rank" tools={<MetricChoice state={state} />}>
       {cells.length > 0 ? (
@@ -59,7 +47,7 @@ export function RoutesPanel({ state, figures }: Context) {
   const rows = cells.toSorted((a, b) => b[state.metric] - a[state.metric]);
   return (
     <Panel name="routes" title="Heaviest pairs">
-      <Table rows={rows} columns={columns} onPick={(cell, click) => selectRoute(state, ends[cell.from], ends[cell.to], click)} />
+      <Table rows={rows} columns={columns} onPick={(cell, click) => selectRoute(ends[cell.from], ends[cell.to], click)} />
     </Panel>
   );
 }
@@ -95,7 +83,7 @@ function Heatmap(props: Props) {
   const scale = logScale(props.matrix.cells.map((cell) => cell[props.metric]));
   return (
     <>
-      <Sized>{(size) => <Grid {...props} {...size} level={scale.level} />}</Sized>
+      <Sized>{(size) => <SteadyGrid {...props} {...size} level={scale.level} />}</Sized>
       <HeatLegend {...scale} format={metricFormats[props.metric]} />
     </>
   );
@@ -103,6 +91,12 @@ function Heatmap(props: Props) {
 
 const largestCell = 130;
 const characterWidth = 6.5;
+
+/** The cells are thousands, so they are not gone through again until they change. */
+function SteadyGrid(props: Parameters<typeof Grid>[0]) {
+  const theme = useTheme();
+  return useMemo(() => <Grid {...props} />, [props.matrix, props.metric, props.width, props.height, theme]);
+}
 
 function Grid({ matrix, metric, titles, onCell, onEnd, width, height, level }: Props & Size & { level: (value: number) => number }) {
   const { ends, cells } = matrix;
@@ -151,7 +145,7 @@ function Grid({ matrix, metric, titles, onCell, onEnd, width, height, level }: P
               {...tip(() => [route, ...amountLines(cell, titles.noun)])}
             >
               <rect x={x + gap} y={y + gap} width={step - 2 * gap} height={step - 2 * gap} rx={2 * gap} fill={heat(level(value))} />
-              {step >= 12 && (
+              {step >= (mark ? 12 : 56) && (
                 <text x={x + step / 2} y={y + step / 2} class={`middle ${level(value) > 0.5 ? "on-hot" : "on-cold"}`}>
                   {marked(value, mark, step >= 56 ? format : () => "")}
                 </text>

@@ -178,7 +178,7 @@ export function FindingsPanel({ findings }: Context) {
           <li key={index} {...pressable(() => change(stateOf(finding)))} {...tip(() => [finding.advice, ...(finding.evidence ?? [])])}>
             <b>{words(finding.kind)}</b>
             <span>{finding.text}</span>
-            <Figure value={finding.seconds} format={duration} />
+            {finding.seconds > 0 && <Figure value={finding.seconds} format={duration} />}
           </li>
         ))}
       </ul>
