@@ -67,6 +67,7 @@ func (d *Detector) settle(now int64) {
 	})
 	slices.SortFunc(d.settled, byEnd)
 	d.charge(&d.ledger, d.settled)
+	d.forgetExited(now - hindsight)
 }
 
 func byEnd(a, b *wait) int {
@@ -89,7 +90,13 @@ func (d *Detector) currentLedger() *ledger {
 			l.accounts[i] = &own
 		}
 	}
-	d.charge(l, slices.SortedFunc(slices.Values(d.pending), byEnd))
+	// In a process that has been sampled, a gap may have begun that is yet to be reported.
+	unsure := func(p *process) bool { return len(p.gaps) > 0 && p.End == 0 }
+	waits := slices.DeleteFunc(slices.Clone(d.pending), func(w *wait) bool {
+		return w.end >= d.now-hindsight && (unsure(w.waiter.process) || unsure(w.delayer.process))
+	})
+	slices.SortFunc(waits, byEnd)
+	d.charge(l, waits)
 	return l
 }
 

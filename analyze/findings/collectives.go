@@ -29,7 +29,7 @@ type collective struct {
 
 type member struct {
 	call
-	// leftPrevious is when it left the collective before.
+	// leftPrevious is when it left the collective before, or on a GPU saw it finish; or 0.
 	leftPrevious int64
 	held         interval
 }
@@ -77,7 +77,11 @@ func (d *Detector) addMember(t *thread, e *trace.Event, f *function) {
 		}
 		c.comm, c.members, m.collectives[e.Match] = d.commOf(t.process.job, e.Comm), c.members[:0], c
 	}
-	c.members = append(c.members, member{leftPrevious: t.leftCollective, held: t.held})
+	left := t.leftCollective
+	if q := t.process.enqueued[e.Comm]; q != nil {
+		left = q.previousDone
+	}
+	c.members = append(c.members, member{leftPrevious: left, held: t.held})
 	c.members[len(c.members)-1].set(t, e)
 	t.leftCollective, t.held = e.End, interval{e.Start(), e.End}
 	if len(c.members) >= c.comm.traced {
@@ -108,9 +112,9 @@ func (d *Detector) addCollective(c *collective, f *function, rootRank int32) {
 		if last.flags.Has(trace.Synchronizing) {
 			c.comm.inStep = last.start
 		}
-	case inferred:
 	case f.nccl:
-		d.addSkews(c, &last)
+		d.addSkews(c, &last, inferred)
+	case inferred:
 	case f.habit == forRoot && root >= 0:
 		for i := range c.members {
 			d.addPartner(&c.members[i].call, arrivalOf(&c.members[root], &c.members[i], lateBroadcast))
@@ -121,22 +125,32 @@ func (d *Detector) addCollective(c *collective, f *function, rootRank int32) {
 }
 
 // provablyTogether reports whether times alone show that two calls are one
-// collective, given that last entered during the other's call.
+// collective, of a kind that finishes nowhere before all have entered it.
 //
-// Otherwise last would be one ahead. It would then have left the other's
-// collective after that one entered it, and would leave its own after that one has returned.
+// A rank that is one ahead has left the other's collective after the other entered it.
+// A blocking call that last entered during the other's cannot be one behind,
+// and is not one ahead either if it returned first.
 func provablyTogether(other, last *member) bool {
-	return other.flags.Has(trace.Synchronizing) && last.flags.Has(trace.Synchronizing) &&
-		(last.end <= other.end || last.leftPrevious != 0 && last.leftPrevious < other.start)
+	notAhead := func(a, b *member) bool { return a.leftPrevious != 0 && a.leftPrevious < b.start }
+	switch {
+	case other.flags&last.flags&trace.Synchronizing == 0:
+		return false
+	case last.flags.Has(trace.Async):
+		return notAhead(last, other) && notAhead(other, last)
+	}
+	return last.end <= other.end || notAhead(last, other)
 }
 
 // addSkews takes an NCCL collective. A host that nothing holds back keeps its
 // lead from one to the next at no cost, so then only the lead's growth counts.
-func (d *Detector) addSkews(c *collective, last *member) {
+func (d *Detector) addSkews(c *collective, last *member, inferred bool) {
 	leads, previous := c.comm.leads, c.comm.inStep
 	for _, m := range c.members {
 		if m.held.start <= previous && previous <= m.held.end {
 			delete(leads, m.thread)
+		}
+		if inferred && !provablyTogether(&m, last) {
+			continue
 		}
 		lead := leads[m.thread]
 		leads[m.thread] = max(lead, last.start-m.start)

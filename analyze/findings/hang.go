@@ -172,6 +172,9 @@ func (g *waitGraph) detail(n *node) (text string) {
 	if name := g.comms[row.Comm].Name; name != "" {
 		text += " on " + name
 	}
+	if row.Tag >= 0 && len(n.rows) == 1 && !g.gathers(n) {
+		text += fmt.Sprintf(" with tag %d", row.Tag)
+	}
 	if text += " for "; row.Since == trace.Unknown {
 		text += "at least "
 	}
@@ -179,7 +182,7 @@ func (g *waitGraph) detail(n *node) (text string) {
 	switch {
 	case len(n.needs) == 0 || g.habit(n) == finalizes:
 	case row.Peer == trace.Unknown && !g.gathers(n) && n.behind == nil:
-		text += ", with a peer that is not known"
+		text += "; its peer is not known"
 	case n.anyOne && !g.gathers(n):
 		text += ", waiting for any of " + rankNames(n.needs)
 	default:
@@ -187,8 +190,6 @@ func (g *waitGraph) detail(n *node) (text string) {
 	}
 	if n.behind != nil {
 		text += fmt.Sprintf(" to enqueue collective %d, %s", n.behind.count, g.name(n.behind.last.op))
-	} else if row.Tag >= 0 && len(n.rows) == 1 && !g.gathers(n) {
-		text += fmt.Sprintf(" with tag %d", row.Tag)
 	}
 	return text
 }

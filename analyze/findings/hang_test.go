@@ -10,7 +10,7 @@ import (
 const looks = 8
 
 // stand finds a rank in a call that began at 100 ms, once a second.
-func (s *script) stand(rank int, op trace.OpID, role trace.Role, peer, tag int32) []trace.Standing {
+func (s *script) stand(rank int, op trace.OpID, role trace.Role, peer, tag int32) {
 	for look := 1; look <= looks; look++ {
 		s.Standings = append(s.Standings, trace.Standing{
 			Time: at(1000 * float64(look)), Since: at(100), Process: processOf(rank), Thread: int32(100 + rank),
@@ -18,7 +18,6 @@ func (s *script) stand(rank int, op trace.OpID, role trace.Role, peer, tag int32
 		})
 	}
 	s.Until = at(1000*looks + 500)
-	return s.Standings[len(s.Standings)-looks:]
 }
 
 func (s *script) gather(op trace.OpID, ranks ...int) {
@@ -50,7 +49,6 @@ func (s *script) useCPU(rank int, share float64) {
 }
 
 func TestHangs(t *testing.T) {
-	const nobody = -1
 	for name, test := range map[string]struct {
 		write func(s *script)
 		kind  string
@@ -67,8 +65,8 @@ func TestHangs(t *testing.T) {
 		"wrong tag": {func(s *script) {
 			s.stand(0, opSend, trace.Send, 1, 7)
 			s.stand(1, opRecv, trace.Receive, 0, 8)
-		}, Hang, 0, "waiting for rank 0 with tag 8"},
-		"cycle after a late attach": {func(s *script) { s.ring(); s.attachLate() }, Hang, nobody, "for at least 7.00 s, with a peer that is not known"},
+		}, Hang, 0, "with tag 8 for 7.90 s, waiting for rank 0"},
+		"cycle after a late attach": {func(s *script) { s.ring(); s.attachLate() }, Hang, nobody, "for at least 7.00 s; its peer is not known"},
 		"cycle in a job that was then killed": {func(s *script) {
 			s.ring()
 			s.Until = at(60000)
@@ -92,7 +90,7 @@ func TestHangs(t *testing.T) {
 		"a chain ends at one that computes": {func(s *script) {
 			s.stand(0, opRecv, trace.Receive, 1, 0)
 			s.stand(1, opRecv, trace.Receive, 2, 0)
-		}, Stall, 2, "rank 0 is in MPI_Recv on MPI_COMM_WORLD for 7.90 s, waiting for rank 1"},
+		}, Stall, 2, "rank 0 is in MPI_Recv on MPI_COMM_WORLD with tag 0 for 7.90 s, waiting for rank 1"},
 		"a wildcard may yet be served": {func(s *script) {
 			s.stand(0, opRecv, trace.Receive, trace.Any, 0)
 			s.stand(1, opRecv, trace.Receive, 0, 0)
@@ -145,20 +143,8 @@ func TestHangs(t *testing.T) {
 	} {
 		s := newScript(3)
 		test.write(s)
-		found := s.diagnose().Findings
-		if test.kind == "" {
-			if len(found) > 0 {
-				t.Errorf("%s: found %+v", name, found)
-			}
-			continue
-		}
-		culprit := processOf(test.rank)
-		if test.rank == nobody {
-			culprit = 0
-		}
-		if len(found) != 1 || found[0].Kind != test.kind || found[0].Culprit != culprit ||
-			!strings.Contains(found[0].Text+"\n"+strings.Join(found[0].Evidence, "\n"), test.phrase) {
-			t.Errorf("%s: found %+v", name, found)
+		if f := s.want(t, name, test.kind, test.rank); !strings.Contains(f.Text+"\n"+strings.Join(f.Evidence, "\n"), test.phrase) {
+			t.Errorf("%s: found %+v", name, f)
 		}
 	}
 }

@@ -20,10 +20,15 @@ type hardware struct {
 type strain struct {
 	// queued is the time that its threads were ready to run, but had no CPU.
 	queued, throttled, retransmits int64
+	// communicating is its time in calls that communicate, where a wait for a CPU delays no work.
+	communicating int64
 }
 
 func (s strain) plus(other strain, sign int64) strain {
-	return strain{s.queued + sign*other.queued, s.throttled + sign*other.throttled, s.retransmits + sign*other.retransmits}
+	return strain{
+		s.queued + sign*other.queued, s.throttled + sign*other.throttled,
+		s.retransmits + sign*other.retransmits, s.communicating + sign*other.communicating,
+	}
 }
 
 type gpu struct {
@@ -116,7 +121,7 @@ func (d *Detector) addTraffic(row *trace.Traffic) {
 func (s strain) explain(f *Finding, lost int64) {
 	var sign, evidence string
 	switch {
-	case 2*s.queued >= lost:
+	case 2*(s.queued-s.communicating) >= lost:
 		f.Cause, sign = "cpu_contention", "CPU contention"
 		evidence = fmt.Sprintf("it was ready to run but had no CPU for %s", duration(s.queued))
 		f.Advice = "Find what else runs on its CPUs, and bind each rank to cores of its own."

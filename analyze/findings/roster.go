@@ -13,6 +13,8 @@ type roster struct {
 	processes []*process
 	byID      map[trace.ProcessID]*process
 	comms     map[trace.CommID]trace.Comm
+	// exiting holds the processes whose end is known, and whose threads' past is still kept.
+	exiting []*process
 	// recent spares most events two looks into maps. It is indexed by the low bits of a thread's number.
 	recent  [1 << 10]*thread
 	threads int
@@ -61,7 +63,10 @@ func (r *roster) addCatalog(batch *trace.Batch) {
 		r.edition++
 	}
 	for _, row := range batch.Processes {
-		p := r.process(row.ID)
+		p := r.processIn(row.ID, row.World)
+		if row.End != 0 && p.End == 0 {
+			r.exiting = append(r.exiting, p)
+		}
 		if row.World != p.World {
 			p.job.processes = slices.DeleteFunc(p.job.processes, func(other *process) bool { return other == p })
 			r.join(p, row.World)
@@ -72,12 +77,14 @@ func (r *roster) addCatalog(batch *trace.Batch) {
 }
 
 // process finds a process, and makes one without a rank if its row has not come yet.
-func (r *roster) process(id trace.ProcessID) *process {
+func (r *roster) process(id trace.ProcessID) *process { return r.processIn(id, 0) }
+
+func (r *roster) processIn(id trace.ProcessID, world uint64) *process {
 	p := r.byID[id]
 	if p == nil {
-		p = &process{Process: trace.Process{ID: id, Rank: trace.None}, index: len(r.processes)}
+		p = &process{Process: trace.Process{ID: id, Rank: trace.None, World: world}, index: len(r.processes)}
 		r.byID[id], r.processes = p, append(r.processes, p)
-		r.join(p, 0)
+		r.join(p, world)
 	}
 	return p
 }
@@ -85,6 +92,18 @@ func (r *roster) process(id trace.ProcessID) *process {
 func (r *roster) join(p *process, world uint64) {
 	p.job = entry(r.jobs, world)
 	p.job.processes = append(p.job.processes, p)
+}
+
+func (r *roster) forgetExited(before int64) {
+	r.exiting = slices.DeleteFunc(r.exiting, func(p *process) bool {
+		if p.End >= before {
+			return false
+		}
+		for _, t := range p.threads {
+			t.stretches, t.remembered, t.pace = nil, p.End, pace{slow: t.pace.slow}
+		}
+		return true
+	})
 }
 
 func (r *roster) threadOf(e *trace.Event) *thread {

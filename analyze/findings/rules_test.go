@@ -67,6 +67,11 @@ func TestRules(t *testing.T) {
 				queue(s, rank, end, 0.2)
 			}
 		}, Straggler, "", 2, 1},
+		"straggler that lacks a CPU only while it waits": {func(s *script) {
+			end := s.loop(50, slower(2, 0, 50, 20))
+			s.call(2, opFinalize, trace.Call, end, end+1000)
+			s.sample(trace.Meter{Name: "run_queue", Process: processOf(2)}, end, end+1000, 0.07)
+		}, Straggler, "", 2, 1},
 		"CPU hog": {func(s *script) { queue(s, 2, s.loop(50, slower(2, 0, 50, 10)), 0.5) }, Straggler, "cpu_contention", 2, 0.5},
 		"hot GPU": {func(s *script) {
 			useGPU(s, 2)
@@ -77,8 +82,8 @@ func TestRules(t *testing.T) {
 			s.Traffic = []trace.Traffic{{End: at(500), Process: processOf(2), Retransmits: 9}}
 		}, Straggler, "retransmits", 2, 0.5},
 		"one long delay": {func(s *script) { s.loop(10, slower(2, 7, 8, 3000)) }, Stall, "", 2, 3},
-		"all slow down":  {func(s *script) { s.loop(200, slower(everyone, 150, 200, 30)) }, PhaseChange, "", everyone, 1.5},
-		"all speed up":   {func(s *script) { s.loop(200, slower(everyone, 0, 50, 30)) }, PhaseChange, "", everyone, 0},
+		"all slow down":  {func(s *script) { s.loop(200, slower(everyone, 150, 200, 30)) }, PhaseChange, "", nobody, 1.5},
+		"all speed up":   {func(s *script) { s.loop(200, slower(everyone, 0, 50, 30)) }, PhaseChange, "", nobody, 0},
 		"a slow period without waits": {func(s *script) {
 			now := 0.0
 			for step := range 300 {
@@ -112,20 +117,8 @@ func TestRules(t *testing.T) {
 	} {
 		s := newScript(4)
 		test.write(s)
-		found := s.diagnose().Findings
-		if test.kind == "" {
-			if len(found) > 0 {
-				t.Errorf("%s: found %+v", name, found)
-			}
-			continue
-		}
-		culprit := processOf(test.rank)
-		if test.rank == everyone {
-			culprit = 0
-		}
-		if len(found) != 1 || found[0].Kind != test.kind || found[0].Cause != test.cause || found[0].Culprit != culprit ||
-			math.Abs(found[0].Seconds-test.seconds) > test.seconds/10 || found[0].Advice == "" || len(found[0].Evidence) == 0 {
-			t.Errorf("%s: found %+v", name, found)
+		if f := s.want(t, name, test.kind, test.rank); f.Cause != test.cause || math.Abs(f.Seconds-test.seconds) > test.seconds/10 {
+			t.Errorf("%s: found %+v", name, f)
 		}
 	}
 }
@@ -171,6 +164,9 @@ func TestAGapThatIsReportedLateStillCounts(t *testing.T) {
 	for chunk := range slices.Chunk(events, 45) {
 		gap := trace.Gap{Process: processOf(2), Op: opRecv, Start: reported, End: chunk[len(chunk)-1].End}
 		_ = d.Add(&trace.Batch{Events: chunk})
+		if found := d.Diagnose().Findings; reported > origin && len(found) > 0 {
+			t.Fatalf("before the gap's row: %+v", found)
+		}
 		_ = d.Add(&trace.Batch{Gaps: []trace.Gap{gap}})
 		reported = gap.End
 	}

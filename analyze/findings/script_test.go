@@ -3,6 +3,7 @@ package findings
 import (
 	"cmp"
 	"slices"
+	"testing"
 
 	"github.com/dmbpf/dmbpf/trace"
 )
@@ -139,6 +140,24 @@ func (s *script) diagnose() Diagnosis {
 	d := New(0, 0)
 	_ = d.Add(s.sorted())
 	return d.Diagnose()
+}
+
+const nobody = -1
+
+// want checks that the history has just one finding, of a kind and about a rank, or none if kind is empty.
+func (s *script) want(t *testing.T, name, kind string, rank int) Finding {
+	t.Helper()
+	found, culprit := s.diagnose().Findings, processOf(rank)
+	if rank == nobody {
+		culprit = 0
+	}
+	if len(found) == 1 && found[0].Kind == kind && found[0].Culprit == culprit && found[0].Advice != "" && len(found[0].Evidence) > 0 {
+		return found[0]
+	}
+	if len(found) > 0 || kind != "" {
+		t.Errorf("%s: found %+v", name, found)
+	}
+	return Finding{}
 }
 
 func kinds(found []Finding) (all []string) {

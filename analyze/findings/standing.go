@@ -23,12 +23,14 @@ type standing struct {
 type enqueued struct {
 	count int64
 	last  place
+	// The last was begun at posted. It was seen to have finished at done, and the one before it at previousDone; or those are 0.
+	posted, done, previousDone int64
 }
 
 func (p *process) enqueue(e *trace.Event) {
 	if len(p.enqueued) < maxCollectives || p.enqueued[e.Comm] != nil {
 		q := entry(p.enqueued, e.Comm)
-		q.count, q.last = q.count+1, place{e.Site, e.Op}
+		*q = enqueued{count: q.count + 1, last: place{e.Site, e.Op}, posted: e.Posted, previousDone: q.done}
 	}
 }
 

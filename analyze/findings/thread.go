@@ -70,6 +70,9 @@ func (t *thread) addCommunication(e *trace.Event, f *function) {
 			t.addPaced(interval{t.communicated, start}, here, e.Bytes)
 		}
 	}
+	if t.communicated != 0 {
+		t.process.strain.communicating += e.Duration
+	}
 	t.communicated, t.previous, t.inVain, t.doubtful = e.End, here, f.habit == polls, false
 	if t.probed, t.probing = t.probing, 0; f.habit == probes {
 		t.probing = start

@@ -178,6 +178,9 @@ func (d *Detector) addPartner(own *call, partner arrival) {
 }
 
 func (d *Detector) addCompletion(t *thread, e *trace.Event) {
+	if q := t.process.enqueued[e.Comm]; q != nil && q.posted == e.Posted {
+		q.done = e.End
+	}
 	if e.Duration >= grain && e.Posted != trace.Unknown {
 		o := t.openOperation(e.Posted)
 		o.start, o.end = e.Start(), e.End

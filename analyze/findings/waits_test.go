@@ -124,18 +124,26 @@ func TestNCCLSkewCountsEachDelayOnce(t *testing.T) {
 		periods [2]float64
 		offset  float64
 		held    bool
+		flags   trace.Flags
 		want    string
 	}{
-		"one host runs ever further ahead": {[2]float64{10, 30}, 0, false, "0 entry_skew 200, 1 caused 200"},
-		"a steady lead costs nothing more": {[2]float64{10, 10}, 4, false, "0 entry_skew 4, 1 caused 4"},
-		"the early host waits each time":   {[2]float64{30, 30}, 20, true, "0 entry_skew 200, 1 caused 200"},
+		"one host runs ever further ahead":  {[2]float64{10, 30}, 0, false, 0, "0 entry_skew 200, 1 caused 200"},
+		"a steady lead costs nothing more":  {[2]float64{10, 10}, 4, false, 0, "0 entry_skew 4, 1 caused 4"},
+		"the early host waits each time":    {[2]float64{30, 30}, 20, true, 0, "0 entry_skew 200, 1 caused 200"},
+		"inferred, and proved by the waits": {[2]float64{30, 30}, 20, true, trace.Inferred, "0 entry_skew 180, 1 caused 180"},
+		"inferred, and nothing proves it":   {[2]float64{10, 30}, 0, false, trace.Inferred, ""},
 	} {
 		s := newScript(2)
 		for n := 1.0; n <= 10; n++ {
 			early, late := n*test.periods[0], n*test.periods[1]+test.offset
-			s.collective(opNCCL, span{early, early + 0.001}, span{late, late + 0.001})
-			if test.held {
-				s.call(0, opSync, trace.Call, early+1, late+1)
+			members := s.collective(opNCCL, span{early, early + 0.001}, span{late, late + 0.001})
+			members[0].Flags |= trace.Synchronizing
+			members[1].Flags |= trace.Synchronizing | test.flags
+			for rank, posted := range []float64{early, late} {
+				if test.held {
+					done := s.call(rank, opNCCL, trace.Complete, posted+0.5, late+1)
+					done.Within, done.Flags, done.Posted = opSync, trace.Part, at(posted)
+				}
 			}
 		}
 		if got := spell(s.diagnose().Waits); got != test.want {

@@ -25,7 +25,7 @@ func PrintComparison(out io.Writer, c *compare.Comparison, all bool) error {
 	if c.Changed {
 		p.say(bold, fmt.Sprintf("%s of %s changed.", whole(float64(len(changed))), plural(int64(len(c.Rows)), "figure", "figures")))
 	} else {
-		p.say(bold, fmt.Sprintf("No change was found in %s.", plural(int64(len(c.Rows)), "figure", "figures")))
+		p.say(bold, fmt.Sprintf("No change is confirmed in any of %s.", plural(int64(len(c.Rows)), "figure", "figures")))
 	}
 	printTable(p, "Changed, by weight", changed, comparisonColumns...)
 	printTable(p, "Different, but not confirmed", unconfirmed, comparisonColumns...)

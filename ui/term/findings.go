@@ -8,13 +8,14 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/dmbpf/dmbpf/analyze"
+	"github.com/dmbpf/dmbpf/analyze/findings"
 	"github.com/dmbpf/dmbpf/internal/units"
 )
 
 const (
 	topFindings = 5
-	// Waits are listed where some rank's take this share of the history.
-	notableWaits = 0.01
+	// Waits, and findings on the live screen, are shown once they take this share of the history.
+	notable = 0.01
 )
 
 func findingKind(f analyze.Finding) string {
@@ -77,7 +78,7 @@ func (p *page) sayAfter(label string, style ansi.Style, text string) {
 }
 
 func printWaits(p *page, r *analyze.Report) {
-	if !slices.ContainsFunc(r.Waits, func(w analyze.Waits) bool { return w.Seconds >= notableWaits*r.Seconds }) {
+	if !slices.ContainsFunc(r.Waits, func(w analyze.Waits) bool { return w.Seconds >= notable*r.Seconds }) {
 		return
 	}
 	time := func(title string, value func(analyze.Waits) float64) column[analyze.Waits] {
@@ -126,7 +127,7 @@ func printClusters(p *page, r *analyze.Report) {
 func findingLines(c canvas, r *analyze.Report, room int) []string {
 	p := &page{canvas: c}
 	for _, f := range r.Findings {
-		if len(p.lines) < room && f.Seconds > 0 {
+		if len(p.lines) < room && (f.Seconds >= notable*r.Seconds || f.Kind == findings.Hang) {
 			p.sayAfter(" ! ", warning, findingTitle(f))
 		}
 	}

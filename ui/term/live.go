@@ -101,21 +101,17 @@ func writeLines(ctx context.Context, summary *analyze.Summary, out io.Writer) er
 	start, advised := time.Now(), false
 	var told news
 	for pulse := range pulses(ctx, summary) {
-		for _, line := range told.lines(pulse.Report) {
+		lines := told.lines(pulse.Report)
+		switch {
+		case len(pulse.Ops)+len(pulse.Flows) > 0:
+			lines = append([]string{pulseLine(pulse)}, lines...)
+		case len(pulse.Report.Findings) == 0 && !advised && time.Since(start) >= quietNotice:
+			lines, advised = []string{waitingAdvice}, true
+		}
+		for _, line := range lines {
 			if _, err := fmt.Fprintln(out, "[dmbpf]", line); err != nil {
 				return err
 			}
-			advised = true
-		}
-		line := pulseLine(pulse)
-		if len(pulse.Ops)+len(pulse.Flows) == 0 {
-			if advised || time.Since(start) < quietNotice {
-				continue
-			}
-			line, advised = waitingAdvice, true
-		}
-		if _, err := fmt.Fprintln(out, "[dmbpf]", line); err != nil {
-			return err
 		}
 	}
 	return nil
