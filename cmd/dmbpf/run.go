@@ -12,7 +12,6 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
-	"github.com/dmbpf/dmbpf/node/service"
 	"github.com/dmbpf/dmbpf/ui/term"
 )
 
@@ -23,7 +22,6 @@ func runCommand() *cli.Command {
 		ArgsUsage: "-- COMMAND...",
 		Description: `Starts the command as the user who called sudo and leaves it its standard
 streams. The summary goes to standard error, and the exit status is the job's.
-Where the node's service runs, it needs no sudo.
 
 Examples:
    sudo dmbpf run -- mpirun -n 4 lmp -in in.melt
@@ -53,11 +51,11 @@ func run(c *cli.Context) error {
 	job := &exec.Cmd{Path: path, Args: c.Args().Slice(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	runAsSudoCaller(job)
 
-	t, err := startTracing(c, service.Request{Launch: true})
+	t, err := startTracing(c)
 	if err != nil {
 		return err
 	}
-	if err := announceReady(c, t.notes); err != nil {
+	if err := t.announceReady(); err != nil {
 		return t.abandon(err)
 	}
 	signals := catchSignals()
