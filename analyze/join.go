@@ -29,20 +29,6 @@ func Read(history Stored, selection Selection, observers ...trace.Sink) (*Summar
 	return summary, history.ReplayRange(selection.From, math.MaxInt64, append(Sinks{summary}, observers...))
 }
 
-// A Named recording is a stored history of one node.
-type Named struct {
-	Name string
-	*trace.Recording
-}
-
-func (n Named) Start() int64        { return n.Info.Start }
-func (n Named) Nodes() []trace.Node { return nil }
-
-// Summarize is [Read] for the first recording.
-func Summarize(recordings []Named, selection Selection, observers ...trace.Sink) (*Summary, error) {
-	return Read(recordings[0], selection, observers...)
-}
-
 // Sinks hands each batch to several in turn.
 type Sinks []trace.Sink
 

@@ -84,12 +84,14 @@ func clockOf(n *trace.Node) Clock {
 }
 
 // AddSums counts events that come as sums, as Add would count each of them. The selection must have no range.
-func (s *Summary) AddSums(sums []trace.Sum) {
+func (s *Summary) AddSums(_, _ int64, sums []trace.Sum) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	last := make([]trace.Event, 1)
 	for i := range sums {
 		sum := &sums[i]
-		if rows := s.history.selectRows([]trace.Event{sum.Last}, &s.rows); len(rows) > 0 {
+		last[0] = sum.Last
+		if rows := s.history.selectRows(last, &s.rows); len(rows) > 0 {
 			rows[0].scale(&trace.Total{Count: sum.Count, Bytes: sum.Bytes, Duration: sum.Duration})
 			s.addRows(rows)
 			s.begin()

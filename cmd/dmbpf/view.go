@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"runtime/debug"
 	"sync"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/dmbpf/dmbpf/analyze"
 	"github.com/dmbpf/dmbpf/analyze/detail"
+	"github.com/dmbpf/dmbpf/cluster"
 	"github.com/dmbpf/dmbpf/trace"
 	"github.com/dmbpf/dmbpf/ui/term"
 	"github.com/dmbpf/dmbpf/ui/web"
@@ -20,8 +23,9 @@ func viewCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "view",
 		Usage:     "explore a recording in the browser",
-		ArgsUsage: "RECORDING",
+		ArgsUsage: "RECORDING...",
 		Description: `Prints a URL with a secret in it, and serves the views until Ctrl-C.
+Several recordings, such as one from each node, are shown as one job.
 
 Examples:
    dmbpf view melt
@@ -34,40 +38,80 @@ Examples:
 }
 
 func view(c *cli.Context) error {
-	if c.NArg() != 1 {
-		return errors.New("view needs one recording: the folder that run or attach wrote with -o")
+	if c.NArg() == 0 {
+		return errors.New("view needs a recording: the folder that run or attach wrote with -o")
 	}
-	dir, notes := c.Args().First(), term.NewNotes(c.App.ErrWriter)
-	recording, err := trace.Open(dir)
+	job, err := openJob(c, c.Args().Slice())
 	if err != nil {
 		return err
 	}
-	defer recording.Close()
-	if !recording.Info.Closed {
-		notes.Printf("%s is still growing or was cut off; the views end where it does now", dir)
+	defer job.Close()
+	path, err := filepath.Abs(c.Args().First())
+	if err != nil {
+		return err
 	}
+	shown := web.Job{Title: filepath.Base(path), Host: job.Info.Host, Recording: path}
 	// Most of the heap is long-lived and free of pointers, so collecting it more often costs little.
 	debug.SetGCPercent(40)
-	index, err := detail.Load(dir, recording, detail.Limits{})
-	if err != nil {
+	if len(job.Parts) > 1 {
+		return viewJoined(c, job, shown)
+	}
+	if shown.Index, err = detail.Load(job.Parts[0].Dir, job.Parts[0].Recording, detail.Limits{}); err != nil {
 		return err
 	}
+	shown.Findings = findLater(job, shown.Index.GiveWay())
+	return serveUntilEnd(c, shown, catchSignals())
+}
+
+func serveUntilEnd(c *cli.Context, shown web.Job, signals <-chan os.Signal) error {
 	server, err := listen(c)
 	if err != nil {
 		return err
 	}
-	path, err := filepath.Abs(dir)
-	if err != nil {
-		return errors.Join(err, server.Close())
-	}
-	findings, signals := findLater(analyze.Named{Name: dir, Recording: recording}, index.GiveWay()), catchSignals()
-	serve(server, web.Job{Title: filepath.Base(path), Host: recording.Info.Host, Recording: path, Index: index, Findings: findings}, notes)
+	serve(server, shown, term.NewNotes(c.App.ErrWriter))
 	awaitEnd(signals)
 	return server.Close()
 }
 
+// viewJoined writes the joined history into a temporary recording, which the views zoom into.
+func viewJoined(c *cli.Context, job *cluster.Job, shown web.Job) error {
+	signals := catchSignals()
+	dir, err := os.MkdirTemp("", "dmbpf-view")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	writer, err := trace.Create(dir, job.Info)
+	if err != nil {
+		return err
+	}
+	shown.Index = detail.New(job.Start(), dir, detail.Limits{})
+	defer shown.Index.Close()
+	shown.Index.SetNodes(job.Nodes())
+	progress := term.NewProgress(c.App.ErrWriter, job.Events)
+	summary, err := analyze.Read(job, analyze.Selection{}, interruption(signals), writer, shown.Index, progress)
+	progress.Clear()
+	if err := errors.Join(err, writer.Close()); err != nil {
+		return fmt.Errorf("joining the nodes in %s, which TMPDIR can move: %w", dir, err)
+	}
+	shown.Index.Finish()
+	findings := summary.Report().Findings
+	shown.Findings = func(context.Context) ([]analyze.Finding, error) { return findings, nil }
+	return serveUntilEnd(c, shown, signals)
+}
+
+// An interruption is a sink that fails once a signal has come.
+type interruption <-chan os.Signal
+
+func (signals interruption) Add(*trace.Batch) error {
+	if len(signals) > 0 {
+		return errors.New("interrupted")
+	}
+	return nil
+}
+
 // findLater reads every event in the background, once a page asks for the findings.
-func findLater(recording analyze.Named, observer trace.Sink) func(context.Context) ([]analyze.Finding, error) {
+func findLater(job *cluster.Job, observer trace.Sink) func(context.Context) ([]analyze.Finding, error) {
 	var findings []analyze.Finding
 	var err error
 	var once sync.Once
@@ -75,7 +119,7 @@ func findLater(recording analyze.Named, observer trace.Sink) func(context.Contex
 	find := func() {
 		defer close(done)
 		var summary *analyze.Summary
-		if summary, err = analyze.Summarize([]analyze.Named{recording}, analyze.Selection{}, observer); err == nil {
+		if summary, err = analyze.Read(job, analyze.Selection{}, observer); err == nil {
 			findings = summary.Report().Findings
 		}
 	}

@@ -2,6 +2,7 @@ package follow
 
 import (
 	"hash/fnv"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -94,5 +95,27 @@ func (l launcher) processAbove(pid int) uint64 {
 			break
 		}
 	}
+	if port := controlPort(stat); port != "" {
+		return launcher{job: []string{"port"}}.jobNamedIn(map[string]string{"port": port})
+	}
 	return uint64(IDOf(stat))
+}
+
+// controlPort is where MPICH's proxy on a node reaches mpiexec, which is the same on all nodes. It is empty for any other process.
+func controlPort(stat procfs.ProcStat) string {
+	proc, err := procfs.NewProc(stat.PID)
+	if err != nil || stat.Comm != "hydra_pmi_proxy" {
+		return ""
+	}
+	arguments, _ := proc.CmdLine()
+	after := func(flag string) string {
+		if at := slices.Index(arguments, flag); at >= 0 && at+1 < len(arguments) {
+			return arguments[at+1]
+		}
+		return ""
+	}
+	if after("--control-port") == "" {
+		return ""
+	}
+	return after("--control-port") + " " + after("--pgid") // A spawned job has another pgid.
 }
