@@ -72,7 +72,9 @@ func (t *callTable) addEvents(h *history, rows []row) {
 
 func (t *callTable) report(v *view, r *Report) {
 	r.Calls, r.Sites = []Call{}, t.sites(v)
-	r.Paths, r.Modules = t.tree(v, BySite), t.tree(v, ByModule)
+	if r.Paths, r.Modules = (CallTree{}), (CallTree{}); len(v.paths) > 0 {
+		r.Paths, r.Modules = t.tree(v, BySite), t.tree(v, ByModule)
+	}
 	all := map[Function]*callCounter{}
 	for _, p := range v.selected {
 		own := map[Function]*callCounter{}

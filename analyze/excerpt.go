@@ -1,6 +1,10 @@
 package analyze
 
-import "github.com/dmbpf/dmbpf/trace"
+import (
+	"math"
+
+	"github.com/dmbpf/dmbpf/trace"
+)
 
 // An Excerpt is the selected part of a batch, for a reader that wants rows and not their totals.
 // It selects as a [Summary] does, and cuts gaps and estimates to the range.
@@ -28,9 +32,13 @@ func (x *Excerpt) Region(id trace.RegionID) string { return x.history.regions[id
 // Meter describes a series of samples.
 func (x *Excerpt) Meter(id trace.MeterID) trace.Meter { return x.meters[id] }
 
-// Who names a process as the report does, and gives the name of its program.
-func (x *Excerpt) Who(id trace.ProcessID) (who Who, program string) {
-	return x.member(id).Who, x.history.process(id).Name
+// Who names a process as the report does. It has a node only in a history of several.
+func (x *Excerpt) Who(id trace.ProcessID) (who Who, program, node string) {
+	p := x.history.process(id)
+	if n := x.history.nodeOf(p); n != nil {
+		node = n.Name
+	}
+	return x.member(id).Who, p.Name, node
 }
 
 // Unmatched is as [Summary.Unmatched].
@@ -97,9 +105,12 @@ func (x *Excerpt) Add(in *trace.Batch) error {
 	return x.take(x)
 }
 
-// NewExcerpt makes the sink that hands take the excerpt of each batch. The selection's times are on the history's clock.
-func NewExcerpt(selection Selection, origin int64, take func(*Excerpt) error) *Excerpt {
-	return &Excerpt{Origin: origin, history: newHistory(selection), meters: map[trace.MeterID]trace.Meter{}, take: take}
+// ReadExcerpts is like [Read], but hands take the excerpt of each batch.
+func ReadExcerpts(history Stored, selection Selection, take func(*Excerpt) error, observers ...trace.Sink) (*Excerpt, error) {
+	selection = selection.after(history.Start())
+	x := &Excerpt{Origin: history.Start(), history: newHistory(selection), meters: map[trace.MeterID]trace.Meter{}, take: take}
+	x.history.nodes = history.Nodes()
+	return x, history.ReplayRange(selection.From, math.MaxInt64, append(Sinks{x}, observers...))
 }
 
 // BytesOf gives what an event adds to the bytes of its function, where that is known.

@@ -63,7 +63,7 @@ const (
 	ByModule
 )
 
-// CallTree gives the tree of the selected calls so far. It is empty for a history without call paths.
+// CallTree gives the tree of the selected calls so far. In a history without call paths, each path is cut at its site.
 func (s *Summary) CallTree(grain Grain) CallTree {
 	s.mutex.RLock()
 	defer s.mutex.RUnlock()
@@ -141,9 +141,6 @@ type treeBuilder struct {
 }
 
 func (t *callTable) tree(v *view, grain Grain) CallTree {
-	if len(v.paths) == 0 {
-		return CallTree{}
-	}
 	b := treeBuilder{view: v, grain: grain, branches: map[trace.Path]*branch{}}
 	for o, c := range t.byOrigin(v) {
 		if o&nestedCall != 0 {

@@ -31,6 +31,17 @@ type Selection struct {
 // A RankPair is a sender and a receiver, by world rank.
 type RankPair struct{ From, To int32 }
 
+// after moves times that count from origin onto the history's clock.
+func (s Selection) after(origin int64) Selection {
+	if s.From != 0 {
+		s.From += origin
+	}
+	if s.To != 0 {
+		s.To += origin
+	}
+	return s
+}
+
 func (s *Selection) hasTime(time int64) bool {
 	return time >= s.From && (s.To == 0 || time < s.To)
 }

@@ -43,18 +43,21 @@ func report(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	notes := term.NewNotes(c.App.ErrWriter)
 	summary, err := summarize(c, c.Args().Slice(), selection)
 	if err != nil {
 		return err
 	}
-	for _, name := range summary.Unmatched() {
-		notes.Printf("the recording has no %s; `dmbpf report --all` lists those that it has", name)
-	}
+	noteUnmatched(c, summary.Unmatched())
 	if c.Bool("json") {
 		return printJSON(c, summary.Report())
 	}
 	return term.Print(c.App.Writer, summary.Report(), term.PrintOptions{All: c.Bool("all"), Selected: hasSelection(c)})
+}
+
+func noteUnmatched(c *cli.Context, names []string) {
+	for _, name := range names {
+		term.NewNotes(c.App.ErrWriter).Printf("the recording has no %s; `dmbpf report --all` lists those that it has", name)
+	}
 }
 
 // openJob reads recordings as one job, and says if it is unfinished.
