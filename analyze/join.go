@@ -16,12 +16,7 @@ type Stored interface {
 // Read totals a stored history. Here the selection's times count from its start.
 // The observers are given each batch that is read.
 func Read(history Stored, selection Selection, observers ...trace.Sink) (*Summary, error) {
-	if selection.From != 0 {
-		selection.From += history.Start()
-	}
-	if selection.To != 0 {
-		selection.To += history.Start()
-	}
+	selection = selection.after(history.Start())
 	summary := NewSummaryOf(selection)
 	summary.CountFrom(history.Start())
 	summary.SetNodes(history.Nodes())
