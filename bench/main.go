@@ -28,6 +28,7 @@ var (
 		{"call", callSection},
 		{"cuda", cudaSection},
 		{"overhead", overheadSection},
+		{"pipeline", pipelineSection},
 		{"sampling", samplingSection},
 		{"views", viewsSection},
 		{"findings", findingsSection},

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/parquet-go/parquet-go"
 	pqencoding "github.com/parquet-go/parquet-go/encoding"
@@ -53,10 +54,33 @@ type (
 // gather puts a field of each row in the cells.
 func gather[T any, N integral](rows []T, work *workspace, field func(*T) *N) []int64 {
 	values := work.Cells.Values[:len(rows)]
-	for i := range rows {
-		values[i] = int64(*field(&rows[i]))
+	if len(rows) == 0 {
+		return values
+	}
+	// Calling field for each row would take a fifth of the writer's time.
+	first, size := unsafe.Pointer(field(&rows[0])), unsafe.Sizeof(rows[0])
+	if offset := uintptr(first) - uintptr(unsafe.Pointer(&rows[0])); *(*N)(unsafe.Add(unsafe.Pointer(&work.varying[0]), offset)) == 0 {
+		size = 0
+	}
+	for i := range values {
+		values[i] = int64(*(*N)(unsafe.Add(first, uintptr(i)*size)))
 	}
 	return values
+}
+
+// noteVarying marks the bits in which any row differs from the first. Most columns of a
+// group are constant, and this one pass over the rows spares each of them its own.
+func noteVarying[T any](rows []T, work *workspace) {
+	const wordBytes = 8
+	words := int(unsafe.Sizeof(rows[0])) / wordBytes
+	work.varying = append(work.varying[:0], make([]uint64, words)...)
+	all := unsafe.Slice((*uint64)(unsafe.Pointer(&rows[0])), words*len(rows))
+	varying, first := work.varying, all[:words]
+	for row := range slices.Chunk(all, words) {
+		for i, word := range row[:len(varying)] {
+			varying[i] |= word ^ first[i]
+		}
+	}
 }
 
 // derived is a column that is written and never read back.

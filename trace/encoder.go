@@ -59,8 +59,10 @@ type anyEncoder interface {
 type workspace struct {
 	columnar.Scratch
 	nullKinds nullKinds
-	opNames   []string
-	order     seriesOrder
+	// varying has the size of a row, which is a whole number of words.
+	varying []uint64
+	opNames []string
+	order   seriesOrder
 }
 
 type encoder[T any] struct {
@@ -177,6 +179,7 @@ func (e *encoder[T]) encodePending() error {
 			rows = e.sorted
 		}
 		e.work.nullKinds.reset(len(rows))
+		noteVarying(rows, e.work)
 		columns := e.stored()
 		if err := e.file.WriteGroup(len(rows), &e.work.Scratch, func(i int) { columns[i].encode(rows, e.work) }); err != nil {
 			return err

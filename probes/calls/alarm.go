@@ -22,6 +22,9 @@ type alarm struct {
 	rang chan struct{}
 	// rest is how long the tracer sleeps at least.
 	rest time.Duration
+	// lap is the time in which a thread has to make its calls to ring it.
+	lap    int64
+	tracer *Tracer
 }
 
 func (t *Tracer) newAlarm() (*alarm, error) {
@@ -29,11 +32,11 @@ func (t *Tracer) newAlarm() (*alarm, error) {
 	if err != nil {
 		return nil, err
 	}
-	a, lap := &alarm{ring, make(chan struct{}, 1), fastPoll}, float64(fastPoll)
+	a, lap := &alarm{ring: ring, rang: make(chan struct{}, 1), rest: fastPoll, tracer: t}, float64(fastPoll)
 	if t.budget > 0 {
 		a.rest, lap = leastSleep, float64(bpf.CallsAlarmALARM_CALLS)*t.fees.usual()/t.budget
 	}
-	t.setEdge(bpf.CallsEdgeEDGE_ALARM, int64(lap))
+	a.lap = int64(lap)
 	go func() {
 		var record ringbuf.Record
 		for ring.ReadInto(&record) == nil {
@@ -48,6 +51,11 @@ func (t *Tracer) newAlarm() (*alarm, error) {
 
 // sleep waits for a while, or for less if the alarm rings. It returns false once ctx has ended.
 func (a *alarm) sleep(ctx context.Context, length time.Duration) bool {
+	lap := a.lap
+	if length <= a.rest {
+		lap = 0 // It could not shorten this sleep, and each ring costs a wake-up.
+	}
+	a.tracer.setEdge(bpf.CallsEdgeEDGE_ALARM, lap)
 	began, timer := time.Now(), time.NewTimer(length)
 	defer timer.Stop()
 	select {

@@ -116,6 +116,12 @@ type Registry interface {
 	JoinWorld(id trace.ProcessID, rank int32, world uint64) trace.Process
 }
 
+// Add appends a copy of an event, and returns that to be filled in before the next is added.
+func (o *Output) Add(event *trace.Event) *trace.Event {
+	o.Events = append(o.Events, *event)
+	return &o.Events[len(o.Events)-1]
+}
+
 // SetRank records the world rank that a process's library gives it.
 func (o *Output) SetRank(process trace.ProcessID, rank int32) {
 	if row, changed := o.Registry.SetRank(process, rank); changed {

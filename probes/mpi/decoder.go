@@ -90,34 +90,33 @@ func undecoded(event trace.Event, row *detail) trace.Event {
 }
 
 func (d *decoder) decodeCall(call *calls.Call, record *bpf.MPIMpiCall, out *calls.Output) {
-	row, event := detailOf(call.Row), call.Event
-	op := d.describe(call, record)
+	row, event := detailOf(call.Row), &call.Event
+	var op operation
+	d.describe(&op, call, record)
 	event.Comm = op.comm.identity()
 	switch {
 	case row.shape == start:
 		d.started[call.Head.Thread] = 0
 	case row.persistent:
 		op.persistent = true
-		d.track(record.Request, op, &event, out)
+		d.track(record.Request, op, event, out)
 	case row.shape == probe:
-		d.probed(&event, op, record)
+		d.probed(event, op, record)
 	case row.role != trace.Call:
-		d.transfer(event, op, record, out)
+		d.transfer(event, &op, record, out)
 		return
 	case row.hasPeer:
 		event.Peer = op.peer
 	}
-	out.Events = append(out.Events, event)
+	out.Add(event)
 }
 
-// describe gives the operation that a call defines, by world ranks.
-func (d *decoder) describe(call *calls.Call, record *bpf.MPIMpiCall) operation {
-	row := detailOf(call.Row)
-	op := operation{
-		row: row, comm: d.comms[record.Comm], op: call.Event.Op, site: call.Event.Site, path: call.Event.Path, thread: call.Event.Thread,
-		posted: call.Event.Posted, defined: call.Event.Posted, sampled: call.Sampled,
-		bytes: record.Bytes, tag: record.Tag, source: record.Received.Source, receiveTag: record.Received.Tag,
-	}
+// describe fills in the operation that a call defines, by world ranks.
+func (d *decoder) describe(op *operation, call *calls.Call, record *bpf.MPIMpiCall) {
+	row, event := detailOf(call.Row), &call.Event
+	op.row, op.comm, op.sampled = row, d.comms[record.Comm], call.Sampled
+	op.op, op.site, op.path, op.thread, op.posted, op.defined = event.Op, event.Site, event.Path, event.Thread, event.Posted, event.Posted
+	op.bytes, op.tag, op.source, op.receiveTag = record.Bytes, record.Tag, record.Received.Source, record.Received.Tag
 	op.peer = op.comm.worldRank(record.Peer)
 	if row.matched && row.role == trace.Receive {
 		// A matched receive goes on from the probe that took its message out of the order.
@@ -127,7 +126,6 @@ func (d *decoder) describe(call *calls.Call, record *bpf.MPIMpiCall) operation {
 			op.comm, op.posted, op.source, op.receiveTag = message.comm, message.posted, message.source, message.receiveTag
 		}
 	}
-	return op
 }
 
 func (d *decoder) probed(event *trace.Event, op operation, record *bpf.MPIMpiCall) {
@@ -144,33 +142,35 @@ func (d *decoder) probed(event *trace.Event, op operation, record *bpf.MPIMpiCal
 }
 
 // transfer reports a call that moves data or begins to.
-func (d *decoder) transfer(event trace.Event, op operation, record *bpf.MPIMpiCall, out *calls.Output) {
+func (d *decoder) transfer(call *trace.Event, op *operation, record *bpf.MPIMpiCall, out *calls.Output) {
 	row := op.row
-	event.Comm = op.comm.identity()
 	if record.Request != 0 {
-		d.track(record.Request, op, &event, out)
+		d.track(record.Request, *op, call, out)
 	}
 	if row.sends {
-		sent := op.sending(event, row.hasRequest)
+		sent := out.Add(call)
+		op.sending(sent, row.hasRequest)
 		if row.role == trace.FileRead && record.Request != 0 {
 			sent.Role, sent.Bytes = trace.Call, 0 // The file may end sooner.
 		} else if row.role == trace.FileRead && record.Head.Notes&uint16(bpf.MPIMpiNoteNOTE_ASKED) != 0 {
 			sent.Flags |= trace.Inferred
 		}
-		out.Events = append(out.Events, sent)
-		event.Flags |= trace.Part
+	}
+	if !row.receives {
+		return
+	}
+	received := out.Add(call)
+	if row.sends {
+		received.Flags |= trace.Part
 	}
 	switch {
-	case !row.receives:
-		return
 	case row.role == trace.Put:
-		event.Role, event.Peer, event.Bytes = trace.Get, op.peer, record.Received.Bytes
+		received.Role, received.Peer, received.Bytes = trace.Get, op.peer, record.Received.Bytes
 	case row.hasRequest:
-		event = op.posting(event)
+		op.posting(received)
 	default:
-		event = op.arrival(event, record.Received)
+		op.arrival(received, &record.Received)
 	}
-	out.Events = append(out.Events, event)
 }
 
 // Interrupted implements [calls.Decoder].

@@ -39,27 +39,25 @@ func (op *operation) asked() (peer, tag int32) {
 }
 
 // sending fills in the side that sends, contributes, or accesses a window or file.
-func (op *operation) sending(event trace.Event, async bool) trace.Event {
+func (op *operation) sending(event *trace.Event, async bool) {
 	event.Role, event.Bytes, event.Peer, event.Tag = op.row.role, op.bytes, op.peer, op.tag
 	if async {
 		event.Flags |= trace.Async
-	} else if op.row.synchronizing && (op.bytes != 0 || op.row.forms&large == 0) {
+	} else if op.row.synchronizing && (op.bytes != 0 || op.row.names == "Barrier") {
 		event.Flags |= trace.Synchronizing
 	}
-	return event
 }
 
-func (op *operation) posting(event trace.Event) trace.Event {
+func (op *operation) posting(event *trace.Event) {
 	event.Flags |= trace.Async
 	event.Peer, event.Tag = op.asked()
 	if op.awaitsMessage() && !op.row.matched { // A matched probe has announced its receive already.
 		event.Role = trace.PostReceive
 	}
-	return event
 }
 
 // arrival fills in what a receive got. What the status does not tell stays unknown.
-func (op *operation) arrival(event trace.Event, status bpf.MPIStatus) trace.Event {
+func (op *operation) arrival(event *trace.Event, status *bpf.MPIStatus) {
 	event.Role, event.Posted = trace.Receive, op.posted
 	event.Peer, event.Tag = op.asked()
 	fits := status.Source >= 0 && status.Tag >= 0 &&
@@ -78,7 +76,6 @@ func (op *operation) arrival(event trace.Event, status bpf.MPIStatus) trace.Even
 			event.Tag = trace.Unknown
 		}
 	}
-	return event
 }
 
 // abandon reports a receive whose completion was not seen, as when its request was freed.
@@ -131,9 +128,9 @@ func (d *decoder) start(call *calls.Call, record *bpf.MPIMpiRequest, out *calls.
 	op.op, op.site, op.path = event.Op, event.Site, event.Path
 	d.track(record.Request, op, &event, out)
 	if event.Comm = op.comm.identity(); op.row.sends {
-		out.Events = append(out.Events, op.sending(event, true))
+		op.sending(out.Add(&event), true)
 	} else {
-		out.Events = append(out.Events, op.posting(event))
+		op.posting(out.Add(&event))
 	}
 }
 
@@ -163,7 +160,7 @@ func (d *decoder) complete(call *calls.Call, record *bpf.MPIMpiRequest, out *cal
 	if d.doubts(op) {
 		op.abandon(event.End, d.process, out)
 	} else {
-		out.Events = append(out.Events, op.completion(event, record))
+		op.completion(out.Add(&event), record)
 	}
 	if op.started = false; op.persistent {
 		d.requests[record.Request] = op
@@ -173,7 +170,7 @@ func (d *decoder) complete(call *calls.Call, record *bpf.MPIMpiRequest, out *cal
 }
 
 // completion turns a row of the wait or test into the end of the operation.
-func (op *operation) completion(event trace.Event, record *bpf.MPIMpiRequest) trace.Event {
+func (op *operation) completion(event *trace.Event, record *bpf.MPIMpiRequest) {
 	status := record.Status
 	event.Within, event.Op, event.Site, event.Path, event.Comm = event.Op, op.op, op.site, op.path, op.comm.identity()
 	event.Role, event.Posted = trace.Complete, op.posted
@@ -183,7 +180,7 @@ func (op *operation) completion(event trace.Event, record *bpf.MPIMpiRequest) tr
 		if op.row.sends && record.Head.Notes&uint16(bpf.MPIMpiNoteNOTE_OWN_STATUS) == 0 {
 			status.Bytes = trace.Unknown // MPI_Isendrecv's request is not the receive's own.
 		}
-		return op.arrival(event, status)
+		op.arrival(event, &status)
 	case op.row.role == trace.FileRead:
 		event.Role, event.Bytes = trace.FileRead, status.Bytes
 		if record.Head.Notes&uint16(bpf.MPIMpiNoteNOTE_OWN_STATUS) == 0 {
@@ -191,5 +188,4 @@ func (op *operation) completion(event trace.Event, record *bpf.MPIMpiRequest) tr
 			event.Flags |= trace.Inferred
 		}
 	}
-	return event
 }
