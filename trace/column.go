@@ -73,6 +73,10 @@ func gather[T any, N integral](rows []T, work *workspace, field func(*T) *N) []i
 func noteVarying[T any](rows []T, work *workspace) {
 	const wordBytes = 8
 	words := int(unsafe.Sizeof(rows[0])) / wordBytes
+	if unsafe.Alignof(rows[0]) < wordBytes {
+		work.varying = slices.Repeat([]uint64{math.MaxUint64}, words+1)
+		return
+	}
 	work.varying = append(work.varying[:0], make([]uint64, words)...)
 	all := unsafe.Slice((*uint64)(unsafe.Pointer(&rows[0])), words*len(rows))
 	varying, first := work.varying, all[:words]

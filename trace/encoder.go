@@ -59,7 +59,7 @@ type anyEncoder interface {
 type workspace struct {
 	columnar.Scratch
 	nullKinds nullKinds
-	// varying has the size of a row, which is a whole number of words.
+	// varying is laid out like a row; see noteVarying.
 	varying []uint64
 	opNames []string
 	order   seriesOrder
