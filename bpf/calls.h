@@ -137,7 +137,8 @@ __noinline int leave_regions(struct thread *thread, __u64 frame, bool check_retu
 static __always_inline void set_context(struct call *call, struct thread *thread, struct pt_regs *context,
                                         struct probe probe, const struct call *outer) {
   call->head.context = outer ? outer->head.context : 0;
-  if (!outer && probe.layer != LAYER_REGION && !(probe.flags & PROBE_TICK)) find_context(context, thread, call);
+  if (!outer && probe.layer != LAYER_REGION && !(probe.flags & PROBE_TICK))
+    find_context(thread, call, context->bp, context->bx);
 }
 
 static __always_inline bool capture(struct call *call, struct thread *thread, struct pt_regs *context,

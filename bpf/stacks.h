@@ -74,12 +74,12 @@ __noinline int send_stack(struct stack *stack, __u32 most) {
 }
 
 // Sends a stack if one can be afforded, and reports whether it did.
-static __noinline bool sample_stack(struct thread *thread, const struct call *call, struct context *context,
-                                    bool awaited, struct pt_regs *registers) {
+static __always_inline bool sample_stack(struct thread *thread, const struct call *call,
+                                         struct context *context, bool awaited, __u64 bp, __u64 bx) {
   __u64 now = bpf_ktime_get_ns();
   bool whole = context->calls >= context->due && thread->stack_debt_ns < now + STACK_SAVINGS_NS;
   if (whole ? !ring_is_below(4) : !awaited || !ring_is_below(8)) return false;
-  struct stack stack = {call->head, call->frame, registers->bp, registers->bx};
+  struct stack stack = {call->head, call->frame, bp, bx};
   stack.head.kind = RECORD_STACK;
   stack.head.end_ns = now;
   stack.head.notes = context->answered ? 0 : STACK_UNANSWERED;
@@ -94,8 +94,9 @@ static __noinline bool sample_stack(struct thread *thread, const struct call *ca
   return sent;
 }
 
-// Sets the context of a call whose return address and frame are known.
-__noinline int find_context(struct pt_regs *registers, struct thread *thread, struct call *call) {
+// Sets the context of a call whose return address and frame are known. It takes the registers
+// that unwinding needs by value, since older verifiers do not take a struct pt_regs here for the context.
+__noinline int find_context(struct thread *thread, struct call *call, __u64 bp, __u64 bx) {
   static const struct context blank;
   if (!thread || !call) return 0;
   __u64 key = mix(mix(thread->process, call->head.return_address), call->frame);
@@ -114,7 +115,7 @@ __noinline int find_context(struct pt_regs *registers, struct thread *thread, st
   }
   // Until the tracer has said whether the caller is a binding, only its own stack gives a call its site.
   bool awaited = !splits && !context->answered;
-  if ((awaited || context->calls >= context->due) && sample_stack(thread, call, context, awaited, registers))
+  if ((awaited || context->calls >= context->due) && sample_stack(thread, call, context, awaited, bp, bx))
     call->head.context |= CONTEXT_OWN_STACK;
   context->calls++;
   return 0;

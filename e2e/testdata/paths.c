@@ -10,7 +10,7 @@ static volatile int calls;
 
 APART static void exchange(int bytes) {
   char data[64] = {0};
-  MPI_Bcast(data, bytes, MPI_BYTE, 0, MPI_COMM_WORLD);  // the broadcast
+  MPI_Bcast(data, bytes, MPI_BYTE, 0, MPI_COMM_WORLD);
   calls++;
 }
 
@@ -46,7 +46,7 @@ APART static void deep(int levels) {
 int main(int argc, char **argv) {
   MPI_Init(&argc, &argv);
   for (int step = 0; step < atoi(argv[1]); step++) {
-    left();  // the first step
+    left();
     right();
     right();
     usleep(500);
