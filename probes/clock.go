@@ -31,3 +31,6 @@ func CPUTime(pid int) (int64, error) {
 	err := unix.ClockGettime(int32(^pid<<3|schedulerClock), &spent)
 	return spent.Nano(), err
 }
+
+// WallTime is the wall clock at a recent time of the history.
+func WallTime(at int64) time.Time { return time.Now().Add(time.Duration(at - Now())) }

@@ -14,7 +14,7 @@ func main() {
 		Name:            "dmbpf",
 		Usage:           "trace data movement in HPC and GPU jobs",
 		HideHelpCommand: true,
-		Commands:        []*cli.Command{runCommand(), attachCommand(), reportCommand(), viewCommand(), compareCommand(), doctorCommand()},
+		Commands:        []*cli.Command{runCommand(), attachCommand(), nodeCommand(), jobsCommand(), saveCommand(), reportCommand(), viewCommand(), compareCommand(), doctorCommand()},
 		ExitErrHandler:  func(*cli.Context, error) {},
 	}
 	err := app.Run(flagsFirst(app, os.Args))

@@ -8,10 +8,12 @@ import (
 	"os/exec"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sys/unix"
 
+	"github.com/dmbpf/dmbpf/node/service"
 	"github.com/dmbpf/dmbpf/ui/term"
 )
 
@@ -22,6 +24,7 @@ func runCommand() *cli.Command {
 		ArgsUsage: "-- COMMAND...",
 		Description: `Starts the command as the user who called sudo and leaves it its standard
 streams. The summary goes to standard error, and the exit status is the job's.
+Where the node's service runs, it needs no sudo.
 
 Examples:
    sudo dmbpf run -- mpirun -n 4 lmp -in in.melt
@@ -40,6 +43,9 @@ const (
 	exitSignal   = 128
 )
 
+// lastRanks is how long the trace waits for the ranks that a launcher killed as it exited.
+const lastRanks = time.Second
+
 func run(c *cli.Context) error {
 	if c.NArg() == 0 {
 		return errors.New("run needs a command, as in `dmbpf run -- mpirun -n 4 ./solver`")
@@ -51,11 +57,11 @@ func run(c *cli.Context) error {
 	job := &exec.Cmd{Path: path, Args: c.Args().Slice(), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	runAsSudoCaller(job)
 
-	t, err := startTracing(c)
+	t, err := startTracing(c, service.Request{Launch: true})
 	if err != nil {
 		return err
 	}
-	if err := t.announceReady(); err != nil {
+	if err := announceReady(c, t.notes); err != nil {
 		return t.abandon(err)
 	}
 	signals := catchSignals()
@@ -64,11 +70,18 @@ func run(c *cli.Context) error {
 	}
 	go forward(signals, job.Process)
 	running, exited := context.WithCancel(c.Context)
+	followed := make(chan struct{})
 	go func() {
 		_ = job.Wait() // The state says how it ended.
+		select {
+		case <-t.Finished():
+		case <-followed:
+		case <-time.After(lastRanks):
+		}
 		exited()
 	}()
 	err = t.follow(running, c.App.ErrWriter, term.LiveOptions{Title: c.Args().First(), Plain: true})
+	close(followed)
 	if missing := t.MissingLibraries(); missing != "" {
 		t.notes.Printf("%s loaded no %s library on this node; if its ranks run on others, run dmbpf there", c.Args().First(), missing)
 	}

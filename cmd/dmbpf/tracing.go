@@ -13,6 +13,7 @@ import (
 
 	"github.com/dmbpf/dmbpf/analyze"
 	"github.com/dmbpf/dmbpf/capture"
+	"github.com/dmbpf/dmbpf/node/service"
 	"github.com/dmbpf/dmbpf/probes"
 	"github.com/dmbpf/dmbpf/trace"
 	"github.com/dmbpf/dmbpf/ui/term"
@@ -20,7 +21,7 @@ import (
 
 // A tracing is what run and attach have in common.
 type tracing struct {
-	*capture.Session
+	session
 	flags    *cli.Context
 	duration time.Duration
 	notes    *term.Notes
@@ -29,7 +30,7 @@ type tracing struct {
 	views    *liveViews
 }
 
-func startTracing(c *cli.Context) (_ *tracing, err error) {
+func startTracing(c *cli.Context, target service.Request) (_ *tracing, err error) {
 	t := &tracing{flags: c, notes: term.NewNotes(c.App.ErrWriter), summary: analyze.NewSummary()}
 	options, err := parseCaptureOptions(c)
 	if err != nil {
@@ -42,19 +43,14 @@ func startTracing(c *cli.Context) (_ *tracing, err error) {
 		return nil, err
 	}
 	options.Notify = t.notes.Printf
-	if t.Session, err = capture.Open(options); err != nil {
+	var grant service.Grant
+	if t.session, grant, err = openSession(c, options, target); err != nil {
 		return nil, err
 	}
 	t.recorder = &capture.Recorder{Notify: t.notes.Printf}
-	host, _ := os.Hostname() // It is only a label.
-	info := trace.Info{
-		Host: host, Version: version(), Mode: c.Command.Name, Start: probes.Now(), WallStart: time.Now(), Budget: options.Budget,
-	}
+	info := recordingInfo(c, grant)
 	t.summary.CountFrom(info.Start)
 	if dir := c.String("output"); dir != "" {
-		if caller, ok := sudoCaller(); ok {
-			info.Owner = &trace.Owner{UID: int(caller.Uid), GID: int(caller.Gid)}
-		}
 		if t.recorder.Recording, err = trace.Create(dir, info); err != nil {
 			t.Close()
 			return nil, err
@@ -62,6 +58,17 @@ func startTracing(c *cli.Context) (_ *tracing, err error) {
 	}
 	t.recorder.View = t.views.start(info, t.summary)
 	return t, nil
+}
+
+func recordingInfo(c *cli.Context, grant service.Grant) trace.Info {
+	host, _ := os.Hostname() // It is only a label.
+	info := trace.Info{
+		Host: host, Version: version(), Mode: c.Command.Name, Start: grant.Since, WallStart: probes.WallTime(grant.Since), Budget: grant.Budget,
+	}
+	if caller, ok := sudoCaller(); ok {
+		info.Owner = &trace.Owner{UID: int(caller.Uid), GID: int(caller.Gid)}
+	}
+	return info
 }
 
 func version() string {
@@ -72,14 +79,14 @@ func version() string {
 }
 
 // announceReady makes the file of --ready-file. It never follows a link or empties a file.
-func (t *tracing) announceReady() error {
-	path := t.flags.String("ready-file")
+func announceReady(c *cli.Context, notes *term.Notes) error {
+	path := c.String("ready-file")
 	if path == "" {
 		return nil
 	}
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o644)
 	if errors.Is(err, os.ErrExist) {
-		t.notes.Printf("--ready-file %s was there already, so it says nothing about this trace", path)
+		notes.Printf("--ready-file %s was there already, so it says nothing about this trace", path)
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("--ready-file: %w", err)

@@ -25,6 +25,7 @@ func tracingFlags() []cli.Flag {
 		&cli.StringSliceFlag{Name: "only", Usage: "trace only these `KINDS`: " + strings.Join(capture.Kinds, ",")},
 		&cli.GenericFlag{Name: "region", Value: &regionSpecs{}, Usage: "label the calls made inside the function `FILE:SYMBOL`; repeat it for several"},
 		&cli.StringFlag{Name: "ready-file", Usage: "create `PATH` once the probes are in place"},
+		socketFlag(),
 	}
 }
 

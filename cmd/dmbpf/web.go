@@ -86,7 +86,9 @@ func (v *liveViews) start(info trace.Info, summary *analyze.Summary) trace.Sink 
 		dir = path
 	}
 	title := "pid " + strings.Join(slices.Concat(v.flags.StringSlice("pid"), v.flags.Args().Slice()), ", ")
-	if info.Mode == "run" {
+	if v.flags.IsSet("job") {
+		title = "job " + v.flags.String("job")
+	} else if info.Mode == "run" {
 		// The arguments may hold secrets.
 		title = filepath.Base(v.flags.Args().First())
 	}

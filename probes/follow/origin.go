@@ -13,7 +13,7 @@ import (
 // Root is the owner of root's processes, and of those that no other user may watch.
 const Root = 0
 
-// An Origin is what the kernel says of a process. Nothing in it comes from the process's own memory.
+// An Origin is what places a process in a job. Its owner and cgroups come from the kernel alone.
 type Origin struct {
 	// Owner is the user who may watch it, and has been since OwnedSince.
 	Owner      uint32
@@ -21,6 +21,8 @@ type Origin struct {
 	Cgroups    Cgroups
 	// Probed is true once it has mapped a library that is traced.
 	Probed bool
+	// Ranked is true if it has a rank now, which an earlier row of it may lack.
+	Ranked bool
 }
 
 // OriginOf reads the origin of a running process. One that has gone is root's, and in no cgroup.
@@ -50,7 +52,8 @@ func ownerOf(pid int) uint32 {
 
 // Origin returns what is known of a followed process. Each change to it puts a row of the process into the history.
 func (f *Follower) Origin(id trace.ProcessID) Origin {
-	p, _ := f.process(id)
+	p, known := f.process(id)
+	p.origin.Ranked = known && p.Rank >= 0
 	return p.origin
 }
 

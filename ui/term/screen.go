@@ -163,9 +163,14 @@ func (s *screen) foot() []string {
 	for _, note := range s.options.Notes.last(s.height / 12) {
 		lines = append(lines, s.paint(faint, " › ")+note)
 	}
-	var keys []string
-	for _, key := range [][2]string{{"q", "quit"}, {"tab", "pane"}, {"↑↓", "scroll"}, {"enter", "zoom"}, {"t", "time"}, {"c", "calls/s"}, {"b", "bytes/s"}, {"v", "bytes"}} {
-		keys = append(keys, s.paint(heading, key[0])+" "+s.paint(faint, key[1]))
+	return append(lines, s.keyLine([][2]string{{"q", "quit"}, {"tab", "pane"}, {"↑↓", "scroll"}, {"enter", "zoom"}, {"t", "time"}, {"c", "calls/s"}, {"b", "bytes/s"}, {"v", "bytes"}}))
+}
+
+// keyLine lists keys with what each does.
+func (c canvas) keyLine(keys [][2]string) string {
+	var parts []string
+	for _, key := range keys {
+		parts = append(parts, c.paint(heading, key[0])+" "+c.paint(faint, key[1]))
 	}
-	return append(lines, " "+strings.Join(keys, gutter))
+	return " " + strings.Join(parts, gutter)
 }
