@@ -193,7 +193,8 @@ def slowdown(trial: Trial) -> str:
         before = step_times(5)
         for flag in 3 * list(ratios):
             with trial.attach(process, flag) as tracer:
-                traced = step_times(9)
+                step_times(4)  # A trace begins exact, and samples only once that has cost too much.
+                traced = step_times(7)
                 tracer.send_signal(signal.SIGINT)
                 trial.finish(tracer)
             after = step_times(5)
@@ -201,7 +202,7 @@ def slowdown(trial: Trial) -> str:
             before = after
     text = ", ".join(f"{statistics.median(r):.3f} ({min(r):.3f} to {max(r):.3f}) with {flag}" for flag, r in ratios.items())
     expect(f"{text}; within {MAX_SLOWDOWN}", statistics.median(ratios["--budget=5%"]) <= MAX_SLOWDOWN, True)
-    return f"{text}, on steps of {1000 * before:.1f} ms"
+    return text
 
 
 Checks = dict[str, Callable[[Trial], str]]

@@ -5,6 +5,7 @@ import os
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -179,7 +180,10 @@ def steady() -> Account:
 
 
 def train() -> Account:
-    """Times steps for a moment each time that it reads a line."""
+    """Times steps for a moment each time that it reads a line.
+
+    The unit is a little work on the CPU between them, since a shared machine's speed drifts by more than tracing costs.
+    """
     # Steps take longer where the threads land on cores that are far apart.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-4:])
     step = training_step()
@@ -187,11 +191,11 @@ def train() -> Account:
         step()
     print(flush=True)
     for _ in sys.stdin:
-        steps, began = 0, time.monotonic()
-        while time.monotonic() < began + 0.3:
-            step()
-            steps += 1
-        print((time.monotonic() - began) / steps, flush=True)
+        stepping = counting = 0.0
+        while stepping < 0.3:
+            stepping += timeit.timeit(step, number=1)
+            counting += timeit.timeit("sorted(map(str, range(5000)))", number=1)
+        print(stepping / counting, flush=True)
     return {}
 
 
