@@ -21,6 +21,8 @@ type Detector struct {
 	gpus             map[string]*gpu
 	losses           intervals
 	nodes            []trace.Node
+	// surveyed holds the time of each node's last standing, since nodes do not look at the same moments.
+	surveyed map[int]int64
 	// now is how far the history has come, and due when waits are next settled.
 	now, due int64
 }
@@ -30,7 +32,7 @@ func New(from, to int64) *Detector {
 	return &Detector{
 		from: from, to: cmp.Or(to, math.MaxInt64), roster: newRoster(),
 		matches: matches{collectives: map[uint64]*collective{}},
-		meters:  map[trace.MeterID]meter{}, gpus: map[string]*gpu{},
+		meters:  map[trace.MeterID]meter{}, gpus: map[string]*gpu{}, surveyed: map[int]int64{},
 	}
 }
 

@@ -42,6 +42,7 @@ func (d *Detector) addStanding(row trace.Standing) {
 	t := d.thread(row.Process, row.Thread)
 	s := &t.standing
 	t.process.job.surveyed = max(t.process.job.surveyed, row.Time)
+	d.surveyed[row.Process.Node()] = max(d.surveyed[row.Process.Node()], row.Time)
 	if len(s.rows) > 0 && s.rows[0].Time == row.Time {
 		s.rows = append(s.rows, row)
 		return
@@ -61,7 +62,7 @@ func (d *Detector) stands(t *thread) (known interval, ok bool) {
 	if len(s.rows) == 0 {
 		return known, false
 	}
-	seen, now, surveyed := s.rows[0].Time, d.now, p.job.surveyed
+	seen, now, surveyed := s.rows[0].Time, d.now, min(p.job.surveyed, d.surveyed[p.ID.Node()])
 	if p.End != 0 {
 		now, surveyed = min(now, p.End), min(surveyed, p.End-staleAfter/5)
 	}

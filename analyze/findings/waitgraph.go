@@ -45,12 +45,15 @@ func (d *Detector) newWaitGraph(j *job) *waitGraph {
 	g := &waitGraph{Detector: d, nodes: map[int32]*node{}}
 	size := int32(0)
 	for rank, p := range j.ranks() {
+		if size = max(size, rank+1); d.isSilent(p) {
+			continue
+		}
 		n := &node{process: p}
 		if t := d.standingThread(p); t != nil {
 			n.known, _ = d.stands(t)
 			n.rows, n.calling = t.standing.rows, t.standing.rows[0].Op
 		}
-		g.nodes[rank], size = n, max(size, rank+1)
+		g.nodes[rank] = n
 	}
 	for id := range j.comms {
 		if row := d.comms[id]; len(row.Members) > 0 {

@@ -197,9 +197,11 @@ func (d *Detector) addCompleted(t *thread, o *openOperation) {
 // addWait notes that a call waited for an arrival, unless it ended before that or waited longer for another.
 func (d *Detector) addWait(own *call, partner arrival) {
 	t := own.thread
-	if partner.time-own.start < grain || partner.time > own.end || t.process == partner.thread.process {
+	doubt := d.doubt(t, partner.thread, partner.time)
+	if min(partner.time, own.end)-own.start < grain+doubt || partner.time > own.end+doubt || t.process == partner.thread.process {
 		return
 	}
+	partner.time = min(partner.time, own.end)
 	var w *wait
 	for _, known := range t.waits {
 		if known != nil && known.start == own.start {

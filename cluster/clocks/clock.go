@@ -39,3 +39,12 @@ func (c *Clock) At(time int64) int64 {
 	}
 	return time + a.offset + int64(math.Round(float64(b.offset-a.offset)*float64(time-a.time)/float64(b.time-a.time)))
 }
+
+// Own gives the node's time at a joined one.
+func (c *Clock) Own(joined int64) int64 {
+	back := Clock{make([]knot, len(c.knots))}
+	for i, k := range c.knots {
+		back.knots[i] = knot{k.time + k.offset, -k.offset}
+	}
+	return back.At(joined)
+}
