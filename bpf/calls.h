@@ -88,7 +88,8 @@ static __always_inline struct thread *current_thread(bool create) {
   return thread;
 }
 
-// The bound is tested right at its use, since the verifier of Linux 6.1 loses one that passes through the stack.
+// The bound is tested right at its use, since the verifier of Linux 6.1 loses one that passes through the
+// stack.
 static __always_inline struct call *call_of(struct thread *thread, __u64 layer) {
   barrier_var(layer);
   return &thread->calls[layer < LAYERS ? layer : 0];
@@ -169,7 +170,8 @@ static __always_inline bool capture(struct call *call, struct thread *thread, st
   head->kind = RECORD_CALL;
   head->result = head->within = head->notes = 0;
   const struct call *outer = NULL;
-  if (probe.layer > LAYER_MPI && encloses(&thread->calls[LAYER_MPI], frame)) outer = &thread->calls[LAYER_MPI];
+  if (probe.layer > LAYER_MPI && encloses(&thread->calls[LAYER_MPI], frame))
+    outer = &thread->calls[LAYER_MPI];
   if (probe.layer > LAYER_NCCL && encloses(&thread->calls[LAYER_NCCL], frame))
     outer = &thread->calls[LAYER_NCCL];
   if (outer) head->within = outer->op;
