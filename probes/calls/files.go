@@ -31,6 +31,8 @@ type file struct {
 	// elf is nil for code that is not in an ELF file.
 	elf   *elffile.File
 	plans []*plan
+	// refusal says which limit a program is past.
+	refusal error
 	users int
 	// idle is true if it has had no user since the last [Tracer.CloseIdleFiles].
 	idle  bool
@@ -113,17 +115,29 @@ func (m codeMapping) read(apis []API, returnsAreSafe func() bool) (*file, error)
 	if err != nil {
 		return nil, errors.Join(err, handle.Close())
 	}
-	if f.elf, err = elffile.Parse(handle, m.name()); err != nil {
-		return f, handle.Close() // Compilers at run time map code that is not in an ELF file.
+	if err := f.inspect(handle, m.name(), apis, returnsAreSafe); err != nil {
+		if errors.Is(err, elffile.ErrTooLarge) { // Any other is no fault: compilers at run time map code that is not in an ELF file.
+			f.refusal = err
+		}
+		f.elf, f.plans = nil, nil
+		return f, handle.Close()
+	}
+	return f, nil
+}
+
+func (f *file) inspect(handle *os.File, name string, apis []API, returnsAreSafe func() bool) (err error) {
+	if f.elf, err = elffile.Parse(handle, name); err != nil {
+		return err
 	}
 	defer f.elf.Trim()
-	for i, api := range apis {
-		if library := api.Inspect(f.elf); library != nil {
-			f.plans = append(f.plans, &plan{i, library, placeAll(f.elf, library, uint8(api.Layer()), returnsAreSafe)})
+	return f.elf.Inspect(func() {
+		for i, api := range apis {
+			if library := api.Inspect(f.elf); library != nil {
+				f.plans = append(f.plans, &plan{i, library, placeAll(f.elf, library, uint8(api.Layer()), returnsAreSafe)})
+			}
 		}
-	}
-	f.frames, f.binding, f.hasLines = unwind.NewTable(f.elf), isBinding(f), f.elf.HasLines()
-	return f, nil
+		f.frames, f.binding, f.hasLines = unwind.NewTable(f.elf), isBinding(f), f.elf.HasLines()
+	})
 }
 
 func (f *file) close() {

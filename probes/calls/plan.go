@@ -134,6 +134,9 @@ func exitProbe(exit x86.Exit) bpf.CallsProbe {
 	return p
 }
 
+// probeWork is what a probe counts against the limit on an inspection, which so bounds a file's probes too.
+const probeWork = 1024
+
 // placeAll places each function of a library; of several names for one address, the first counts.
 func placeAll(file *elffile.File, library *Library, layer uint8, returnsAreSafe func() bool) []placement {
 	var placements []placement
@@ -143,7 +146,7 @@ func placeAll(file *elffile.File, library *Library, layer uint8, returnsAreSafe 
 			continue
 		}
 		taken[function.Address] = true
-		if p, ok := place(file, function, layer, returnsAreSafe); ok {
+		if p, ok := place(file, function, layer, returnsAreSafe); ok && file.Spend(probeWork*(1+len(p.exits))) {
 			placements = append(placements, p)
 		}
 	}

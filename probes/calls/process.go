@@ -148,6 +148,10 @@ func (t *Tracer) fileOf(p *process, c codeMapping) *file {
 
 func (t *Tracer) addFile(f *file) {
 	t.files[f.key] = f
+	if f.refusal != nil {
+		t.notify("%v; no call into it is traced", f.refusal)
+		t.out.Losses = append(t.out.Losses, trace.Loss{Time: probes.Now(), Cause: "a library could not be probed", Count: 1})
+	}
 	for _, plan := range f.plans {
 		if plan.library.Problem != "" {
 			t.notify("%s: %s", f.elf.Path, plan.library.Problem)

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 )
@@ -30,6 +31,7 @@ func Survey(pid int, apis []API) (found []Found, err error) {
 			}
 			continue
 		}
+		err = cmp.Or(f.refusal, err)
 		for _, plan := range f.plans {
 			found = append(found, plan.describe(c.name(), apis[plan.api].Name()))
 		}

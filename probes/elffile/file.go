@@ -4,14 +4,12 @@ package elffile
 
 import (
 	"debug/elf"
-	"errors"
 	"fmt"
+	"math"
 	"os"
 	"sync"
+	"sync/atomic"
 )
-
-// maxTableBytes bounds each symbol, string, relocation or unwind table that is read whole.
-const maxTableBytes = 256 << 20
 
 // A File is an x86-64 ELF file. Addresses in it are link-time addresses.
 // It is safe for concurrent use.
@@ -22,6 +20,8 @@ type File struct {
 	handle *os.File
 	elf    *elf.File
 	pages  pageCache
+	// workLeft is endless outside [File.Inspect].
+	workLeft atomic.Int64
 
 	symbols     func() *symbolTable
 	relocations func() *relocationTable
@@ -30,14 +30,19 @@ type File struct {
 
 // Parse reads the headers of an open file, which it keeps and [File.Close] closes.
 func Parse(handle *os.File, path string) (*File, error) {
+	info, err := handle.Stat()
+	if err == nil {
+		err = checkHeaders(handle)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
 	parsed, err := recovered(func() (*elf.File, error) { return elf.NewFile(handle) })
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if parsed.Machine != elf.EM_X86_64 || parsed.Class != elf.ELFCLASS64 {
-		return nil, fmt.Errorf("%s is not an x86-64 program", path)
-	}
-	f := &File{Path: path, handle: handle, elf: parsed, pages: pageCache{source: handle}}
+	f := &File{Path: path, handle: handle, elf: parsed, pages: pageCache{source: handle, size: uint64(info.Size())}}
+	f.workLeft.Store(math.MaxInt64)
 	f.Trim()
 	return f, nil
 }
@@ -71,13 +76,6 @@ func recovered[T any](read func() (T, error)) (result T, err error) {
 		}
 	}()
 	return read()
-}
-
-func (f *File) table(section *elf.Section) ([]byte, error) {
-	if section.Size > maxTableBytes {
-		return nil, errors.New("section " + section.Name + " is too large")
-	}
-	return recovered(section.Data)
 }
 
 func (f *File) segmentAt(address uint64) *elf.Prog {
@@ -119,7 +117,7 @@ func (f *File) ReadOnly(address uint64) bool {
 // Bytes returns up to size bytes at address. The caller must not change them.
 func (f *File) Bytes(address uint64, size int) []byte {
 	segment := f.segmentAt(address)
-	if segment == nil {
+	if segment == nil || !f.Spend(size) {
 		return nil
 	}
 	within := address - segment.Vaddr

@@ -14,6 +14,7 @@ const (
 // would let its owner crash the tracer by truncating it.
 type pageCache struct {
 	source io.ReaderAt
+	size   uint64
 	mutex  sync.Mutex
 	pages  map[uint64][]byte
 }
@@ -39,7 +40,7 @@ func (c *pageCache) read(offset uint64, size int) []byte {
 }
 
 func (c *pageCache) fetch(offset uint64, size int) []byte {
-	data := make([]byte, size)
+	data := make([]byte, min(uint64(size), c.size-min(offset, c.size)))
 	n, _ := c.source.ReadAt(data, int64(offset)) // Callers treat a short read as the end of the contents.
 	return data[:n]
 }

@@ -23,7 +23,7 @@ func (f *File) readRelocations() *relocationTable {
 		if section == nil {
 			continue
 		}
-		entries, _ := f.table(section) // Without it, fewer jumps are followed.
+		entries := f.table(section, maxRelocationBytes)
 		for ; len(entries) >= entryBytes; entries = entries[entryBytes:] {
 			slot, info := binary.LittleEndian.Uint64(entries), binary.LittleEndian.Uint64(entries[8:])
 			switch kind, index := elf.R_X86_64(elf.R_TYPE64(info)), int(elf.R_SYM64(info)); {

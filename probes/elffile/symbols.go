@@ -44,9 +44,7 @@ func (f *File) readSymbolSection(section *elf.Section) symbolSection {
 	if section == nil || int(section.Link) >= len(f.elf.Sections) {
 		return symbolSection{}
 	}
-	entries, _ := f.table(section)
-	names, _ := f.table(f.elf.Sections[section.Link])
-	return symbolSection{entries, names}
+	return symbolSection{f.table(section, maxTableBytes), f.table(f.elf.Sections[section.Link], maxTableBytes)}
 }
 
 func (s symbolSection) count() int { return len(s.entries) / elf.Sym64Size }
@@ -94,13 +92,20 @@ func (f *File) Symbols(prefixes ...string) map[string]Symbol {
 			if len(names) < len(prefix) || string(names[:len(prefix)]) != prefix {
 				continue
 			}
-			if name := nameOf(names); found[name].Address == 0 {
+			name := nameOf(names)
+			if !f.Spend(len(name)) {
+				return nil
+			}
+			if found[name].Address == 0 {
 				found[name] = symbol
 			}
 		}
 	}
 	return found
 }
+
+// searchedPerWork is how many bytes of names can be searched for a unit of work.
+const searchedPerWork = 64
 
 // Functions yields each function whose name holds stem, in any case. Several may have one name.
 func (f *File) Functions(stem string) iter.Seq2[string, Symbol] {
@@ -109,7 +114,8 @@ func (f *File) Functions(stem string) iter.Seq2[string, Symbol] {
 			if !symbol.Function {
 				continue
 			}
-			if name := nameOf(names); strings.Contains(strings.ToLower(name), stem) && !yield(name, symbol) {
+			name := nameOf(names)
+			if !f.Spend(len(name)/searchedPerWork) || strings.Contains(strings.ToLower(name), stem) && !yield(name, symbol) {
 				return
 			}
 		}

@@ -29,10 +29,10 @@ func (f *File) unwindSegment() *elf.Prog {
 // readUnwindIndex returns the sorted pairs of a function's start and its unwind record.
 func (f *File) readUnwindIndex() []byte {
 	segment := f.unwindSegment()
-	if segment == nil {
+	if segment == nil || !f.Spend(int(segment.Filesz/readPerWork)) {
 		return nil
 	}
-	data := f.Bytes(segment.Vaddr, int(segment.Filesz))
+	data := f.pages.fetch(segment.Off, int(segment.Filesz))
 	if len(data) < unwindTableAt || !bytes.HasPrefix(data, unwindHeader) {
 		return nil
 	}

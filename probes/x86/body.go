@@ -12,8 +12,10 @@ import (
 
 // Limits on one function together with all that it jumps to.
 const (
-	maxBodyBytes    = 4 << 20
+	maxBodyBytes    = 1 << 20
 	maxTableEntries = 4096
+	// visitWork is what it counts to follow the flow through one instruction.
+	visitWork = 8
 )
 
 type flow uint8
@@ -152,9 +154,12 @@ func (b *Body) connect(tables []uint64) error {
 // readTable takes any address for a switch table of position-independent code.
 // Too many cases only make probes slower, never wrong.
 func (b *Body) readTable(table uint64) {
-	entries := b.image.Bytes(table, 4*maxTableEntries)
-	for ; len(entries) >= 4; entries = entries[4:] {
-		target := table + uint64(int64(int32(binary.LittleEndian.Uint32(entries))))
+	for i := range uint64(maxTableEntries) {
+		entry := b.image.Bytes(table+4*i, 4)
+		if len(entry) < 4 {
+			return
+		}
+		target := table + uint64(int64(int32(binary.LittleEndian.Uint32(entry))))
 		if _, ok := b.index(target); !ok {
 			return
 		}
@@ -179,7 +184,7 @@ func (b *Body) fallsInto(i int) bool {
 
 // inLoop reports whether node i can be reached from itself.
 func (b *Body) inLoop(i int) bool {
-	seen := make([]bool, len(b.nodes))
+	seen := map[int]bool{}
 	pending := b.successors(nil, i)
 	for len(pending) > 0 {
 		last := len(pending) - 1
@@ -196,13 +201,16 @@ func (b *Body) inLoop(i int) bool {
 }
 
 func (b *Body) successors(into []int, i int) []int {
+	if !b.image.Spend(visitWork) {
+		return into
+	}
 	if i+1 < len(b.nodes) && b.fallsInto(i+1) {
 		into = append(into, i+1)
 	}
 	if target, ok := b.index(b.nodes[i].target); ok {
 		into = append(into, target)
 	}
-	if b.nodes[i].flow == flowComputed {
+	if b.nodes[i].flow == flowComputed && b.image.Spend(len(b.cases)) {
 		for address := range b.cases {
 			target, _ := b.index(address)
 			into = append(into, target)

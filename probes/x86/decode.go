@@ -22,6 +22,8 @@ type Image interface {
 	PointerAt(slot uint64) (target uint64, ok bool)
 	// ImportAt names the symbol of another library that a slot points to, or returns "".
 	ImportAt(slot uint64) string
+	// Spend books work beyond reading. Once it returns false, the image reads as empty and no result counts.
+	Spend(work int) bool
 }
 
 const maxInstructionBytes = 15

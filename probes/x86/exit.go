@@ -140,6 +140,7 @@ func (b *Body) exitOnJump(from int, exit Exit, taken bool) (Exit, bool) {
 
 // describe follows the code before a return, and says where the frame and the result are at its start.
 func (b *Body) describe(tail []instruction) (Exit, bool) {
+	b.image.Spend(maxInstructionBytes * len(tail))
 	stores := false
 	m := newMachine(b.image, func(access Access) { stores = stores || access.Kind == Store })
 	if slices.ContainsFunc(tail, func(in instruction) bool { return !m.step(&in) || in.narrows() }) || stores {

@@ -31,6 +31,8 @@ const (
 	maxSteps     = 100_000
 	maxCallDepth = 4
 	maxVisits    = 2
+	// A fork copies the machine and each cell of its memory, which counts as this much work.
+	forkWork, cellWork = 256, 16
 )
 
 // A Scenario is the circumstances in which a function is explored.
@@ -164,6 +166,7 @@ func (e *explorer) branch(p *path, in *instruction, condition Condition) bool {
 
 // fork queues both ways on from an undecided instruction. It returns false, since p itself ends there.
 func (e *explorer) fork(p *path, other path) bool {
+	e.image.Spend(forkWork + cellWork*len(p.memory))
 	here := visit{p.position, p.registers}
 	if e.visits[here]++; e.visits[here] <= maxVisits {
 		e.queue = append(e.queue, *p, other)

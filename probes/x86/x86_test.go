@@ -150,6 +150,7 @@ func (b bare) Bytes(address uint64, size int) []byte {
 	return b[min(address, uint64(len(b))):min(min(address, uint64(len(b)))+uint64(size), uint64(len(b)))]
 }
 func (bare) ReadOnly(uint64) bool { return true }
+func (bare) Spend(int) bool       { return true }
 func (b bare) FunctionAt(address uint64) (uint64, uint64, bool) {
 	return 0, uint64(len(b)), address < uint64(len(b))
 }
