@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
@@ -103,6 +104,9 @@ func (a *attachment) addSingles(wanted []probe) error {
 // manySingles is how many perf events are worth a process of their own to close.
 const manySingles = 32
 
+// removals counts the sets of perf events that are being closed. Their breakpoints slow the job until then.
+var removals atomic.Int32
+
 func (a *attachment) removeSingles(unwanted []probe) {
 	var links []link.Link
 	for _, p := range unwanted {
@@ -111,11 +115,18 @@ func (a *attachment) removeSingles(unwanted []probe) {
 			delete(a.single, p)
 		}
 	}
-	if len(links) < manySingles {
-		a.close(links...)
-	} else {
-		a.closing.Go(func() { closeElsewhere(links) })
+	if len(links) == 0 {
+		return
 	}
+	removals.Add(1)
+	a.closing.Go(func() {
+		if len(links) < manySingles {
+			closeTogether(links)
+			removals.Add(-1)
+		} else {
+			closeElsewhere(links, func() { removals.Add(-1) })
+		}
+	})
 }
 
 // clear removes all probes, and where that is slow the given ones first.

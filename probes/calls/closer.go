@@ -25,7 +25,7 @@ var closerCommand = helper.Register("closer", func() {
 
 // closeElsewhere takes the programs off the probes, and leaves the probes to be removed in order.
 // If no process can be started for that, it only takes longer.
-func closeElsewhere(links []link.Link) {
+func closeElsewhere(links []link.Link, removed func()) {
 	command := closerCommand()
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	for _, attached := range links {
@@ -35,19 +35,26 @@ func closeElsewhere(links []link.Link) {
 			}
 		}
 	}
-	if input, err := command.StdinPipe(); err == nil && command.Start() == nil {
-		defer func() {
-			_, _ = io.WriteString(input, strconv.Itoa(len(command.ExtraFiles)))
-			_ = input.Close()
-			go func() { _ = command.Wait() }()
-		}()
-	}
-	var closing sync.WaitGroup
-	for _, attached := range links {
-		closing.Go(func() { _ = attached.Close() })
-	}
-	closing.Wait()
+	input, err := command.StdinPipe()
+	started := err == nil && command.Start() == nil
+	closeTogether(links)
 	for _, event := range command.ExtraFiles {
 		_ = event.Close()
 	}
+	if started {
+		_, _ = io.WriteString(input, strconv.Itoa(len(command.ExtraFiles)))
+		_ = input.Close()
+	}
+	go func() {
+		_ = command.Wait()
+		removed()
+	}()
+}
+
+func closeTogether(links []link.Link) {
+	var closing sync.WaitGroup
+	for _, attached := range links {
+		closing.Go(func() { _ = attached.Close() }) // Closing a descriptor of our own cannot fail.
+	}
+	closing.Wait()
 }

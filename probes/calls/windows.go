@@ -18,6 +18,8 @@ import (
 const (
 	// windowLength is that of a window of all calls, and twice that while no function in it is regular.
 	windowLength = 1500 * time.Microsecond
+	// longestOpening is for kernels without uprobe_multi.
+	longestOpening = 30 * time.Millisecond
 	// leadIn lets a rank that the tracer displaced get back to work before anything counts.
 	leadIn = 150 * time.Microsecond
 	// A count of the clock aims to cost the job countCost, within these lengths.
@@ -37,8 +39,12 @@ type opening struct {
 }
 
 // sample probes sampled functions for a moment. The caller then drains the ring and calls evaluate.
-// It holds the mutex throughout, for a few milliseconds.
+// It holds the mutex throughout, for at most longestOpening.
 func (g *governor) sample() *opening {
+	if removals.Load() > 0 { // A reading now would take the slowed job's pace for its own.
+		g.nextWindow = probes.Now() + settling
+		return nil
+	}
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	var all, clocked []*process
@@ -106,6 +112,8 @@ func (g *governor) open(processes []*process, length time.Duration, flags uint8,
 	if len(processes) == 0 {
 		return o
 	}
+	// Where probes take long to remove the job pays for that anyway, and the rare readings had better be good.
+	length = max(length, min(time.Duration(g.fees.removal), longestOpening))
 	for _, p := range processes {
 		for _, library := range p.probed {
 			wanted := library.probes(func(placed *placement) bool { return chosen(p, placed) }, flags|probeWindowed)
