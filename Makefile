@@ -2,13 +2,19 @@
 
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)")
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/dmbpf/bin
+BINARY ?= bin/dmbpf
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build demo test lint generate check-generated bench bench-quick gpu-check clean
+.PHONY: build package demo test lint generate check-generated bench bench-quick gpu-check clean
 
 # go-nvml names driver functions that must stay unresolved on a machine without the driver.
 build:
-	CGO_CFLAGS="-O2 -g -Wno-deprecated-declarations" go build -trimpath -ldflags=-extldflags=-Wl,-z,lazy -o bin/dmbpf ./cmd/dmbpf
+	CGO_CFLAGS="-O2 -g -Wno-deprecated-declarations" \
+		go build -buildvcs=true -trimpath -ldflags=-extldflags=-Wl,-z,lazy -o $(BINARY) ./cmd/dmbpf
+
+package:
+	scripts/setup.sh package
+	scripts/package.sh
 
 demo:
 	scripts/setup.sh demo

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what is missing on Debian or Ubuntu. Usage: setup.sh demo|test|lint|generate|bench...
+# Installs what is missing on Debian or Ubuntu. Usage: setup.sh demo|test|lint|generate|package|bench...
 set -eu
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/dmbpf
@@ -11,6 +11,9 @@ need_demo() {
 need_test() {
   need_demo
   debian g++ gfortran mpich libmpich-dev python3-mpi4py lammps lammps-examples iproute2 nftables
+  debian qemu-system-x86 busybox-static cpio qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+  kernel 6.1 linux-image-cloud-amd64
+  kernel 6.12 linux-image-6.12-cloud-amd64
   conda openmpi5 openmpi=5 mpi4py
   conda mpich5 mpich=5 mpi4py gfortran_impl_linux-64
   conda duckdb duckdb-cli
@@ -33,6 +36,12 @@ need_generate() {
   page_tools
 }
 
+need_package() {
+  debian gcc libc6-dev
+  conda_bare sysroot2.28 sysroot_linux-64=2.28 kernel-headers_linux-64
+  go_tool github.com/goreleaser/nfpm/v2/cmd/nfpm v2.48.0
+}
+
 need_bench() {
   need_demo
   debian bpftrace eztrace gromacs hpcc iperf3 lammps lammps-examples quantum-espresso quantum-espresso-data
@@ -42,6 +51,11 @@ need_bench() {
 
 as_root() {
   if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+update_package_lists() {
+  [ -n "${updated:-}" ] || as_root apt-get -q update
+  updated=yes
 }
 
 # debian PACKAGE...
@@ -55,10 +69,29 @@ debian() {
     dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || set -- "$@" "$package"
   done
   [ $# -gt 0 ] || return 0
-  [ -n "${updated:-}" ] || as_root apt-get -q update
-  updated=yes
+  update_package_lists
   as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get -q -y -o DPkg::Lock::Timeout=300 --no-install-recommends install "$@"
+}
+
+# kernel VERSION METAPACKAGE unpacks a kernel for QEMU to boot, without installing it.
+kernel() {
+  image=$cache/kernels/vmlinuz-$1
+  [ ! -s "$image" ] || return 0
+  package=
+  if command -v apt-cache >/dev/null; then
+    update_package_lists
+    package=$(apt-cache depends "$2" 2>/dev/null | sed -n "s/.*Depends: \(linux-image-$1\..*\)/\1/p")
+  fi
+  if [ -z "$package" ]; then
+    echo "setup: Debian 12's Linux $1 is not on offer here, so its tests will skip unless $image is provided" >&2
+    return
+  fi
+  mkdir -p "$cache/kernels"
+  download=$(mktemp -d "$image.XXXXXX")
+  (cd "$download" && apt-get -q download "$package" && dpkg-deb --fsys-tarfile ./*.deb | tar -x ./boot)
+  mv "$download"/boot/vmlinuz-* "$image"
+  rm -r "$download"
 }
 
 # conda ENVIRONMENT PACKAGE[=VERSION]...
@@ -108,7 +141,7 @@ go_tool() {
 }
 
 usage() {
-  echo "usage: $0 demo|test|lint|generate|bench..." >&2
+  echo "usage: $0 demo|test|lint|generate|package|bench..." >&2
   exit 2
 }
 

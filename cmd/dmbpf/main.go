@@ -13,8 +13,9 @@ func main() {
 	app := &cli.App{
 		Name:            "dmbpf",
 		Usage:           "trace data movement in HPC and GPU jobs",
+		Version:         version(),
 		HideHelpCommand: true,
-		Commands:        []*cli.Command{runCommand(), attachCommand(), nodeCommand(), jobsCommand(), saveCommand(), reportCommand(), viewCommand(), compareCommand(), doctorCommand()},
+		Commands:        []*cli.Command{runCommand(), attachCommand(), nodeCommand(), jobsCommand(), saveCommand(), reportCommand(), viewCommand(), compareCommand(), doctorCommand(), generateCommand()},
 		ExitErrHandler:  func(*cli.Context, error) {},
 	}
 	err := app.Run(flagsFirst(app, os.Args))

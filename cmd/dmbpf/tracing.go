@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -69,13 +68,6 @@ func recordingInfo(c *cli.Context, grant service.Grant) trace.Info {
 		info.Owner = &trace.Owner{UID: int(caller.Uid), GID: int(caller.Gid)}
 	}
 	return info
-}
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		return info.Main.Version
-	}
-	return "unknown"
 }
 
 // announceReady makes the file of --ready-file. It never follows a link or empties a file.
