@@ -41,6 +41,17 @@ function Liveness({ state, status }: { state: State; status: Status }) {
   );
 }
 
+function StaleNodes({ names }: { names: string[] }) {
+  const shown = 3;
+  if (names.length === 0) return null;
+  const more = names.length > shown ? ` and ${names.length - shown} more` : "";
+  return (
+    <span class="badge warning" title={names.join(", ")}>
+      {`Stale: ${names.slice(0, shown).join(", ")}${more}`}
+    </span>
+  );
+}
+
 function Job({ status }: { status: Status }) {
   const state = usePageState();
   const figures = useAnswer("figures", state.selection, refresh(status, state.selection.to));
@@ -67,6 +78,7 @@ function Job({ status }: { status: Status }) {
           ))}
         </nav>
         <div class="spacer" />
+        <StaleNodes names={status.stale ?? []} />
         <Liveness state={state} status={status} />
         <button type="button" class="quiet" aria-label="Light or dark" title="Light or dark (T)" onClick={switchTheme}>
           ◐

@@ -36,6 +36,7 @@ export interface Status {
   start: number;
   end: number;
   finished: boolean;
+  stale?: string[];
 }
 
 export interface Finding {
