@@ -2,6 +2,7 @@ package budget
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -158,5 +159,50 @@ func TestFunctionThatNoWindowSawHasNoUpperBound(t *testing.T) {
 	estimates := e.AddWindow(nil, NewWindow(Span{100, 200}), func(uint16) bool { return false })
 	if len(estimates) != 1 || estimates[0].Op != 7 || estimates[0].Count != 0 || estimates[0].High != trace.Unknown {
 		t.Errorf("%+v", estimates)
+	}
+}
+
+func TestBurstsAreNotLeftOut(t *testing.T) {
+	const cycle, burst, spacing = 20_000_000, 6_000_000, 20_000
+	random := rand.New(rand.NewPCG(1, 2))
+	launches := func(span Span, visit func(time int64)) (count float64) {
+		for time := span.Start / spacing * spacing; time < span.End; time += spacing {
+			if time%cycle < burst {
+				visit(time)
+				count++
+			}
+		}
+		return count
+	}
+	e := NewEstimator(1)
+	e.Begin(1, 1, 0)
+	var (
+		estimates []trace.Estimate
+		now       int64
+		likely    float64
+	)
+	for countsLeft, opening := 0, 0; opening < 4000; opening++ {
+		now += 30_000_000 + random.Int64N(cycle)
+		if _, _, ok := e.Clock(); ok && countsLeft > 0 {
+			c, changed := NewCount(Span{now, now + 5_000_000}, 1, 0), false
+			launches(c.Span, func(int64) { c.Tick(0) })
+			if estimates, changed = e.AddCount(estimates, c); changed {
+				countsLeft = 1
+			}
+			countsLeft--
+			continue
+		}
+		w := NewWindow(Span{now, now + 1_500_000})
+		likely += launches(w.Span, func(time int64) {
+			w.Call(1, 0, time, 0)
+			w.Event(1, &trace.Event{Op: 1})
+		})
+		estimates, countsLeft = e.AddWindow(estimates, w, func(uint16) bool { return false }), 4
+	}
+	for _, estimate := range estimates {
+		likely += float64(estimate.Count)
+	}
+	if truth := float64(now) * burst / cycle / spacing; math.Abs(likely/truth-1) > 0.08 {
+		t.Errorf("%.0f for %.0f", likely, truth)
 	}
 }

@@ -95,23 +95,38 @@ func (e *Estimator) Clock() (function uint16, rate float64, ok bool) {
 	return e.clock, e.mix.calls[e.clock].count / e.mix.Length() * e.pace, true
 }
 
-// AddWindow takes a window. Only if no function can serve as its clock does it append estimates.
+// AddWindow takes a window, and appends estimates unless counts of a clock are giving those.
 // The rate of a poll follows the probes' cost and not the job's progress, so it is the clock of last resort.
+//
+// In a job that comes in bursts, whether a window has a regular function says that it fell into
+// one. So that must never decide whether its reading is used, or bursts would be left out.
 func (e *Estimator) AddWindow(out []trace.Estimate, w *Window, polls func(function uint16) bool) []trace.Estimate {
 	e.Stalled(w.Length())
-	// An empty window keeps the clock, whose counts already weigh the job's quiet times as they come.
-	if len(w.calls) > 0 || !e.hasClock {
-		e.mix = w
-		if e.clock, e.hasClock = w.rarestRegular(func(function uint16) bool { return !polls(function) }); !e.hasClock {
-			e.clock, e.hasClock = w.rarestRegular(polls)
-		}
-		_, cost := w.costs.totals()
-		pace := undisturbed(w.Span, cost)
-		if e.pace = pace.likely * w.Length(); !e.hasClock {
-			return e.read(out, pace, w.End)
+	clock, regular := w.rarestRegular(func(function uint16) bool { return !polls(function) })
+	if !regular {
+		clock, regular = w.rarestRegular(polls)
+	}
+	counted := e.hasClock
+	if counted && !regular && (len(w.calls) == 0 || w.calls[e.clock] != nil && e.mixHasAllOf(w)) {
+		return out
+	}
+	_, cost := w.costs.totals()
+	pace := undisturbed(w.Span, cost)
+	e.mix, e.clock, e.hasClock, e.pace = w, clock, regular, pace.likely*w.Length()
+	// A first reading waits for the count, which is the better one and follows at once.
+	if regular && (counted || e.last == nil) {
+		return out
+	}
+	return e.read(out, pace, w.End)
+}
+
+func (e *Estimator) mixHasAllOf(w *Window) bool {
+	for function := range w.calls {
+		if e.mix.calls[function] == nil {
+			return false
 		}
 	}
-	return out
+	return true
 }
 
 // AddCount takes a count of the clock, and appends estimates for the time since the last reading.
