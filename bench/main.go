@@ -33,6 +33,7 @@ var (
 		{"views", viewsSection},
 		{"findings", findingsSection},
 		{"report", reportSection},
+		{"export", exportSection},
 	})
 	repetitions = flag.Int("repetitions", 10, "traced runs of each kind, at least 2")
 	scale       = flag.Float64("scale", 1, "multiplies the steps of the workloads that have steps")
