@@ -14,6 +14,8 @@ need_test() {
   debian qemu-system-x86 busybox-static cpio qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
   kernel 6.1 linux-image-cloud-amd64
   kernel 6.12 linux-image-6.12-cloud-amd64
+  debian_unstarted munge slurmctld slurmd prometheus
+  debian slurm-client libpmix-dev
   conda openmpi5 openmpi=5 mpi4py
   conda mpich5 mpich=5 mpi4py gfortran_impl_linux-64
   conda duckdb duckdb-cli
@@ -72,6 +74,15 @@ debian() {
   update_package_lists
   as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get -q -y -o DPkg::Lock::Timeout=300 --no-install-recommends install "$@"
+}
+
+# debian_unstarted SERVER... installs servers that the tests start themselves, and leaves no new one enabled.
+debian_unstarted() {
+  for server; do
+    if [ -e "/usr/sbin/$server" ] || [ -e "/usr/bin/$server" ]; then continue; fi
+    debian "$server"
+    [ ! -d /run/systemd/system ] || as_root systemctl disable --now "$server"
+  done
 }
 
 # kernel VERSION METAPACKAGE unpacks a kernel for QEMU to boot, without installing it.
