@@ -167,11 +167,11 @@ func (p *picture) finish() ([]Lane, []byte) {
 func (p *picture) periods(columns []trace.RegionID) (periods []Period) {
 	var last trace.RegionID
 	for column, region := range columns {
-		switch {
-		case region == 0:
+		switch region {
+		case 0:
 			continue
-		case region == 1:
-		case region == last:
+		case 1:
+		case last:
 			periods[len(periods)-1].To = column + 1
 		default:
 			periods = append(periods, Period{p.regions[region-1], column, column + 1})
