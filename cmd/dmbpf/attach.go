@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -33,7 +34,7 @@ Examples:
 		Flags: append([]cli.Flag{
 			&cli.StringSliceFlag{Name: "pid", Aliases: []string{"p"}, Usage: "the launcher, or the processes themselves: `N[,N...]`"},
 			jobFlag(),
-		}, append(tracingFlags(), webFlags()...)...),
+		}, slices.Concat(tracingFlags(), nodesFlags(), webFlags())...),
 		Action: attach,
 	}
 }

@@ -15,7 +15,7 @@ func main() {
 		Usage:           "trace data movement in HPC and GPU jobs",
 		Version:         version(),
 		HideHelpCommand: true,
-		Commands:        []*cli.Command{runCommand(), attachCommand(), nodeCommand(), jobsCommand(), saveCommand(), reportCommand(), viewCommand(), compareCommand(), exportCommand(), doctorCommand(), generateCommand()},
+		Commands:        []*cli.Command{runCommand(), attachCommand(), nodeCommand(), jobsCommand(), saveCommand(), reportCommand(), viewCommand(), compareCommand(), exportCommand(), hubCommand(), doctorCommand(), generateCommand()},
 		ExitErrHandler:  func(*cli.Context, error) {},
 	}
 	err := app.Run(flagsFirst(app, os.Args))

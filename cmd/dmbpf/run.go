@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -32,7 +33,7 @@ Examples:
    sudo dmbpf run --exact --only mpi -o exact.dmbpf -- mpirun -n 2 ./solver`,
 		HideHelpCommand: true,
 		OnUsageError:    usageError,
-		Flags:           append(tracingFlags(), webFlags()...),
+		Flags:           slices.Concat(tracingFlags(), nodesFlags(), webFlags()),
 		Action:          run,
 	}
 }

@@ -27,6 +27,7 @@ type tracing struct {
 	summary  *analyze.Summary
 	recorder *capture.Recorder
 	views    *liveViews
+	uplink   *uplink
 }
 
 func startTracing(c *cli.Context, target service.Request) (_ *tracing, err error) {
@@ -36,6 +37,9 @@ func startTracing(c *cli.Context, target service.Request) (_ *tracing, err error
 		return nil, err
 	}
 	if t.duration, err = parseDuration(c); err != nil {
+		return nil, err
+	}
+	if t.uplink, err = parseUplink(c); err != nil {
 		return nil, err
 	}
 	if t.views, err = openLiveViews(c, t.notes); err != nil {
@@ -50,12 +54,15 @@ func startTracing(c *cli.Context, target service.Request) (_ *tracing, err error
 	info := recordingInfo(c, grant)
 	t.summary.CountFrom(info.Start)
 	if dir := c.String("output"); dir != "" {
-		if t.recorder.Recording, err = trace.Create(dir, info); err != nil {
+		if t.recorder.Recording, err = createRecording(c, dir, info); err != nil {
 			t.Close()
 			return nil, err
 		}
 	}
 	t.recorder.View = t.views.start(info, t.summary)
+	if err := t.uplink.start(t, info); err != nil {
+		return nil, t.abandon(err)
+	}
 	return t, nil
 }
 
@@ -89,6 +96,7 @@ func announceReady(c *cli.Context, notes *term.Notes) error {
 // abandon ends a trace that never began.
 func (t *tracing) abandon(cause error) error {
 	t.Close()
+	t.uplink.close()
 	return errors.Join(cause, t.recorder.Close())
 }
 
@@ -113,6 +121,7 @@ func (t *tracing) follow(ctx context.Context, out io.Writer, live term.LiveOptio
 		t.notes.Printf("recorded in %s; `dmbpf report %s` reads it", dir, dir)
 	}
 	t.Close()
+	t.uplink.close()
 	t.views.complete()
 	return err
 }
