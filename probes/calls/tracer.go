@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 
 	"github.com/cilium/ebpf"
@@ -50,6 +49,8 @@ type Tracer struct {
 	out     Output
 	closing sync.WaitGroup
 	closed  bool
+
+	foundLibrary bool
 }
 
 // A function is a [Row] with its number in the kernel's table.
@@ -102,6 +103,7 @@ func Open(apis []API, budget float64, shared bpf.Shared, registry Registry, noti
 
 // program loads an API's program when it is first needed.
 func (t *Tracer) program(api int) (_ *ebpf.Program, err error) {
+	t.foundLibrary = t.foundLibrary || t.apis[api].Layer() != bpf.CallsLayerLAYER_REGION
 	if t.programs[api] == nil {
 		t.programs[api], err = t.apis[api].Load(func(spec *ebpf.CollectionSpec, objects any) error {
 			spec.Programs["on_probe"].AttachType = attachType()
@@ -147,7 +149,7 @@ func (t *Tracer) op(api string, row *Row) trace.OpID {
 func (t *Tracer) FoundLibrary() bool {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	return slices.ContainsFunc(t.functions, func(f function) bool { return t.apis[f.api].Layer() != bpf.CallsLayerLAYER_REGION })
+	return t.foundLibrary
 }
 
 // Close removes every probe and releases the kernel's objects.
