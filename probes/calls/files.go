@@ -33,7 +33,7 @@ type file struct {
 	plans []*plan
 	// refusal says which limit a program is past.
 	refusal error
-	users int
+	users   int
 	// idle is true if it has had no user since the last [Tracer.CloseIdleFiles].
 	idle  bool
 	sites map[uint64]siteID
