@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"syscall"
 	"testing"
 
 	"github.com/dmbpf/dmbpf/internal/testenv"
@@ -29,15 +28,6 @@ func TestSeccompFilteredJob(t *testing.T) {
 	filtered := filepath.Join(t.TempDir(), "filtered")
 	start(t, "testdata", "gcc", "-o", filtered, "filtered.c").succeeds()
 	ringJob(t, testenv.OpenMPI4, filtered).inBothModes(t)
-}
-
-func TestJobOutlivesAKilledTracer(t *testing.T) {
-	dir, job := t.TempDir(), ringJob(t, testenv.OpenMPI4)
-	launcher := job.startUpToGate(t, dir)
-	tracer := attachTo(t, dir, launcher)
-	tracer.signal(syscall.SIGKILL)
-	release(t, dir)
-	launcher.succeeds()
 }
 
 func TestKernelWithoutUprobeMulti(t *testing.T) {

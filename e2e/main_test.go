@@ -28,8 +28,12 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+func buildArguments(program string) []string {
+	return []string{"build", "-buildvcs=false", "-ldflags=-extldflags=-Wl,-z,lazy", "-o", program, "../cmd/dmbpf"}
+}
+
 func build(folder string) error {
-	command := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-extldflags=-Wl,-z,lazy", "-o", binary, "../cmd/dmbpf")
+	command := exec.Command("go", buildArguments(binary)...)
 	if output, err := command.CombinedOutput(); err != nil {
 		return fmt.Errorf("%v: %w\n%s", command, err, output)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -52,13 +51,16 @@ func reportAs[Report any](t *testing.T, dir string, flags ...string) (r Report) 
 	return r
 }
 
+func compileSockets(t *testing.T) string {
+	t.Helper()
+	program := filepath.Join(t.TempDir(), "sockets")
+	start(t, "../probes/net/testdata", testenv.Program(t, "gcc"), "-pthread", "-o", program, "sockets.c").succeeds()
+	return program
+}
+
 func TestSocketTotalsEqualTheProgramsOwn(t *testing.T) {
 	testenv.Root(t)
-	dir := t.TempDir()
-	source, err := filepath.Abs("../probes/net/testdata/sockets.c")
-	must(t, err)
-	start(t, dir, testenv.Program(t, "gcc"), "-pthread", "-o", "sockets", source).succeeds()
-	command := exec.Command(filepath.Join(dir, "sockets"))
+	dir, command := t.TempDir(), exec.Command(compileSockets(t))
 	gate, err := command.StdinPipe()
 	must(t, err)
 	job := startCommand(t, command)
@@ -66,21 +68,37 @@ func TestSocketTotalsEqualTheProgramsOwn(t *testing.T) {
 	tracer := attachTo(t, dir, job)
 	must(t, gate.Close())
 	tracer.succeeds().prints("Socket flows")
+	checkSocketTotals(t, dir, job.pid(), job.succeeds().stdout(), false)
+}
 
+// checkSocketTotals compares a recording with what sockets.c printed.
+func checkSocketTotals(t *testing.T, dir string, pid int, printed string, fromStart bool) {
+	t.Helper()
 	want, got := map[string]socketBytes{}, map[string]socketBytes{}
-	for line := range strings.Lines(strings.TrimPrefix(job.succeeds().stdout(), "ready\n")) {
+	for _, f := range reportAs[networkReport](t, dir).Flows {
+		if f.PID == pid {
+			got[fmt.Sprint(f.Protocol, " ", f.Local, " ", cmp.Or(f.Remote, "unknown"))] = f.socketBytes
+		}
+	}
+	var flows []string
+	for line := range strings.Lines(strings.TrimPrefix(printed, "ready\n")) {
 		var protocol, local, remote string
 		var bytes socketBytes
 		_, err := fmt.Sscan(line, &protocol, &local, &remote, &bytes.Sent, &bytes.Received)
 		must(t, err)
-		flow := fmt.Sprint(job.pid(), protocol, local, " ", remote)
-		want[flow] = want[flow].plus(bytes)
+		flow := fmt.Sprint(protocol, " ", local, " ", remote)
+		want[flow], flows = want[flow].plus(bytes), append(flows, flow)
 	}
-	for _, f := range reportAs[networkReport](t, dir).Flows {
-		got[fmt.Sprint(f.PID, f.Protocol, f.Local, " ", cmp.Or(f.Remote, "unknown"))] = f.socketBytes
+	if len(flows) == 0 || len(got) != len(want) {
+		t.Fatalf("the report has %d flows, and the program counted %d", len(got), len(want))
 	}
-	if len(want) == 0 || !maps.Equal(got, want) {
-		t.Errorf("the report has %v\nthe program counted %v", got, want)
+	if fromStart { // The program does not count what its first connection moved before the gate.
+		flows = slices.DeleteFunc(slices.Clone(flows), func(flow string) bool { return slices.Contains(flows[:2], flow) })
+	}
+	for _, flow := range flows {
+		if got[flow] != want[flow] {
+			t.Errorf("%s has %+v, and the program counted %+v", flow, got[flow], want[flow])
+		}
 	}
 }
 

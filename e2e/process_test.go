@@ -20,6 +20,8 @@ type process struct {
 	// streams is a folder that holds the files stdout and stderr.
 	streams string
 	exited  chan struct{}
+	// patience is how long wait waits.
+	patience time.Duration
 }
 
 // start runs a command line in a folder.
@@ -32,7 +34,7 @@ func start(t *testing.T, dir string, args ...string) *process {
 
 func startCommand(t *testing.T, command *exec.Cmd) *process {
 	t.Helper()
-	p := &process{t: t, command: command, streams: t.TempDir(), exited: make(chan struct{})}
+	p := &process{t: t, command: command, streams: t.TempDir(), exited: make(chan struct{}), patience: patience}
 	stdout, err := os.Create(filepath.Join(p.streams, "stdout"))
 	must(t, err)
 	defer stdout.Close()
@@ -115,7 +117,7 @@ func (p *process) wait() int {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
+	case <-time.After(p.patience):
 		p.fatalf("gave up waiting for the exit")
 	}
 	if status := p.command.ProcessState.Sys().(syscall.WaitStatus); status.Signaled() {

@@ -48,14 +48,20 @@ func File(t testing.TB, pattern string) string {
 	return paths[0]
 }
 
-// Conda returns the folder of a conda environment that scripts/setup.sh made.
-func Conda(t testing.TB, name string) string {
+// Cached returns a path in the folder that scripts/setup.sh fills.
+func Cached(t testing.TB, name string) string {
 	t.Helper()
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		t.Fatal(err)
 	}
-	prefix := filepath.Join(cache, "dmbpf", name)
+	return filepath.Join(cache, "dmbpf", name)
+}
+
+// Conda returns the folder of a conda environment that scripts/setup.sh made.
+func Conda(t testing.TB, name string) string {
+	t.Helper()
+	prefix := Cached(t, name)
 	if _, err := os.Stat(filepath.Join(prefix, "conda-meta")); err != nil {
 		Unavailable(t, "the conda environment %s is missing; with micromamba on PATH, %s", prefix, setupHint)
 	}
