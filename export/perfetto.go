@@ -9,7 +9,6 @@ import (
 
 	"github.com/dmbpf/dmbpf/analyze"
 	"github.com/dmbpf/dmbpf/trace"
-	"github.com/dmbpf/dmbpf/ui/term"
 )
 
 // The order of a process's tracks.
@@ -32,6 +31,7 @@ type timeline struct {
 	// inRegions lists the threads that have a track of regions.
 	inRegions []*threadTracks
 	sites     map[trace.SiteID]string
+	labels    map[labelKey]message
 }
 
 type trackKey struct {
@@ -65,7 +65,7 @@ type threadTracks struct {
 
 func writePerfetto(out io.Writer, source Source) error {
 	t := &timeline{
-		sequence: sequence{out: out}, named: map[trackKey]track{}, sites: map[trace.SiteID]string{},
+		sequence: sequence{out: out}, named: map[trackKey]track{}, sites: map[trace.SiteID]string{}, labels: map[labelKey]message{},
 		processes: map[trace.ProcessID]*processTracks{}, threads: map[threadKey]*threadTracks{},
 	}
 	t.track(0, 0, "Processes", "") // An empty file would be no trace.
@@ -137,14 +137,15 @@ func (t *timeline) thread(process trace.ProcessID, id int32) *threadTracks {
 }
 
 func (t *timeline) addEvent(e *trace.Event) {
-	thread, function := t.thread(e.Process, e.Thread), t.Function(e.Op)
+	thread := t.thread(e.Process, e.Thread)
 	if e.Within == 0 && !e.Flags.Has(trace.Part) {
 		t.followRegion(thread, e)
 	}
-	t.name(function.API, function.Op)
-	t.describe(e, "bytes")
+	t.label(e)
 	if e.Role == trace.Send && e.Match != 0 {
 		t.event.fixed(eventFlow, e.Match)
+	} else if e.Role == trace.Collective && e.Match != 0 {
+		t.argument("match", argumentPointer, e.Match)
 	}
 	// A part has no time of its own. A send leaves where its call began, and anything else is done when that returns.
 	last, end := uint64(instant), e.End
@@ -159,59 +160,6 @@ func (t *timeline) addEvent(e *trace.Event) {
 		t.event.fixed(eventFlowEnd, e.Match)
 	}
 	t.emit(last, thread.calls, end)
-}
-
-// describe adds an event's arguments.
-func (t *timeline) describe(e *trace.Event, bytes string) {
-	if e.Role != trace.Call {
-		t.word("role", e.Role.String())
-	}
-	if size, known := analyze.BytesOf(e); !known {
-		t.observed(bytes, trace.Unknown)
-	} else if size > 0 {
-		t.integer(bytes, size)
-	}
-	t.observed("peer", int64(e.Peer))
-	t.observed("tag", int64(e.Tag))
-	t.observed("device", int64(e.Device))
-	t.observed("source_device", int64(e.PeerDevice))
-	if e.Device != trace.None {
-		t.argument("stream", argumentPointer, e.Stream)
-	}
-	if e.Comm != 0 {
-		t.argument("comm", argumentPointer, uint64(e.Comm))
-	}
-	if e.Role == trace.Collective && e.Match != 0 {
-		t.argument("match", argumentPointer, e.Match)
-	}
-	if e.Within != 0 {
-		t.word("within", t.Function(e.Within).Op)
-	}
-	if e.Flags.Has(trace.Failed) {
-		t.integer("result", int64(e.Result))
-	}
-	if flags := flagWords(e.Flags); flags != "" {
-		t.word("flags", flags)
-	}
-	t.site(e.Site)
-}
-
-func (t *timeline) observed(name string, value int64) {
-	if word := standIn(value); word != "" {
-		t.word(name, word)
-	} else if value != trace.None {
-		t.integer(name, value)
-	}
-}
-
-func (t *timeline) site(id trace.SiteID) {
-	if id == 0 {
-		return
-	}
-	if t.sites[id] == "" {
-		t.sites[id] = term.DescribeSite(t.Site(id))
-	}
-	t.word("caller", t.sites[id])
 }
 
 // followRegion draws a region from the first call in it to the last: a history has no more of it.

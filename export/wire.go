@@ -1,6 +1,7 @@
 package export
 
 import (
+	"encoding/binary"
 	"io"
 	"math"
 
@@ -33,16 +34,21 @@ const (
 // A message is a protocol buffer in the making.
 type message []byte
 
+// tag and the others use binary's varints, which are protowire's but small enough to be inlined.
+func (m *message) tag(field protowire.Number, kind protowire.Type) []byte {
+	return binary.AppendUvarint(*m, protowire.EncodeTag(field, kind))
+}
+
 func (m *message) varint(field protowire.Number, value uint64) {
-	*m = protowire.AppendVarint(protowire.AppendTag(*m, field, protowire.VarintType), value)
+	*m = binary.AppendUvarint(m.tag(field, protowire.VarintType), value)
 }
 
 func (m *message) fixed(field protowire.Number, value uint64) {
-	*m = protowire.AppendFixed64(protowire.AppendTag(*m, field, protowire.Fixed64Type), value)
+	*m = protowire.AppendFixed64(m.tag(field, protowire.Fixed64Type), value)
 }
 
 func (m *message) bytes(field protowire.Number, value []byte) {
-	*m = protowire.AppendBytes(protowire.AppendTag(*m, field, protowire.BytesType), value)
+	*m = append(binary.AppendUvarint(m.tag(field, protowire.BytesType), uint64(len(value))), value...)
 }
 
 func (m *message) text(field protowire.Number, value string) {
