@@ -3,6 +3,7 @@ package calls
 import (
 	"path"
 	"regexp"
+	"slices"
 
 	"github.com/dmbpf/dmbpf/bpf"
 	"github.com/dmbpf/dmbpf/probes"
@@ -31,9 +32,9 @@ func (t *Tracer) originAlong(p *process, c chain, observed bool) origin {
 		return origin{}
 	}
 	step := trace.Path{Cut: !c.whole}
-	for i := len(hops) - 1; i >= 0; i-- {
+	for i, h := range slices.Backward(hops) {
 		// Only the outermost can be in code of no file, since unwinding ends there.
-		if step.Site, step.Observed = t.siteAt(p, hops[i].address), observed && i == 0; step.Site == 0 {
+		if step.Site, step.Observed = t.siteAt(p, h.address), observed && i == 0; step.Site == 0 {
 			continue
 		}
 		id, known := t.paths[step]
