@@ -30,6 +30,7 @@ var (
 		{"overhead", overheadSection},
 		{"pipeline", pipelineSection},
 		{"sampling", samplingSection},
+		{"node", nodeSection},
 		{"views", viewsSection},
 		{"findings", findingsSection},
 		{"report", reportSection},

@@ -85,6 +85,7 @@ type listedJob struct {
 	Program string `json:"program"`
 	Running bool   `json:"running"`
 	Ranks   int    `json:"ranks"`
+	Probed  int    `json:"probed"`
 	Total   struct {
 		Bytes int64 `json:"bytes"`
 	} `json:"total"`
@@ -186,4 +187,4 @@ func (j *pacedJob) checkRecorded(t *testing.T, dir string) {
 	}
 }
 
-func hasTwoRanks(j listedJob) bool { return j.Ranks == 2 }
+func hasTwoRanks(j listedJob) bool { return j.Ranks == 2 && j.Probed == 2 }

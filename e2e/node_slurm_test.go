@@ -89,7 +89,7 @@ func TestNodeUnderSlurm(t *testing.T) {
 	var clients []*process
 	for i, uid := range users {
 		own, other := strconv.Itoa(firstSlurmJob+i), strconv.Itoa(firstSlurmJob+1-i)
-		want := listedJob{Kind: "slurm", ID: own, UID: uid, Program: "paced", Running: true, Ranks: 2}
+		want := listedJob{Kind: "slurm", ID: own, UID: uid, Program: "paced", Running: true, Ranks: 2, Probed: 2}
 		if list := n.jobs(t, uid); len(list) != 1 || list[0] != want {
 			t.Errorf("user %d sees %+v, want only %+v", uid, list, want)
 		}

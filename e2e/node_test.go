@@ -139,7 +139,7 @@ func TestNodeHidesPrivilegedPrograms(t *testing.T) {
 			client := n.attach(t, alice, job.dir, "--pid", strconv.Itoa(job.pid()))
 			job.reaches("ready")
 			n.await("root's job", func() bool {
-				return slices.ContainsFunc(n.jobs(t, 0), func(j listedJob) bool { return j.Program == name && j.UID == 0 })
+				return slices.ContainsFunc(n.jobs(t, 0), func(j listedJob) bool { return j.Program == name && j.UID == 0 && j.Probed == 1 })
 			})
 			n.dmbpf(t, alice, job.dir, "attach", "--pid", strconv.Itoa(job.pid())).refuses("privileges")
 			job.finish()

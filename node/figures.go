@@ -47,7 +47,7 @@ func (j *job) status(now int64) jobs.Status {
 		Key: j.key, Program: j.program, Running: j.feed != nil, Total: j.amounts(), PerSecond: j.perSecond,
 		Certainty: j.totals.Certainty, Exact: j.totals.Certainty == analyze.Exactly,
 	}
-	if s.Processes, s.Ranks = j.count(); !s.Running {
+	if s.Processes, s.Ranks, s.Probed = j.count(); !s.Running {
 		now = j.left
 	}
 	if s.Seconds = seconds(max(now-j.start, 0)); j.tape.Since() != 0 {

@@ -43,7 +43,7 @@ func (j *job) note(p *process) {
 	j.left = max(j.left, p.End)
 }
 
-func (j *job) count() (processes, ranks int) {
+func (j *job) count() (processes, ranks, probed int) {
 	type rank struct {
 		world uint64
 		rank  int32
@@ -53,11 +53,14 @@ func (j *job) count() (processes, ranks int) {
 		if p.End != 0 {
 			continue
 		}
+		if p.origin.Probed {
+			probed++
+		}
 		if processes++; p.Rank >= 0 {
 			seen[rank{p.World, p.Rank}] = true
 		}
 	}
-	return processes, len(seen)
+	return processes, len(seen), probed
 }
 
 func (r *Router) jobsOf(uid uint32, running bool) []*job {
@@ -136,7 +139,7 @@ func (r *Router) tidyJobs() (err error) {
 		}
 		j.measure(r.until)
 		j.tape.DropBefore(r.until - history)
-		if processes, _ := j.count(); processes == 0 && r.until-j.left > lastRows {
+		if processes, _, _ := j.count(); processes == 0 && r.until-j.left > lastRows {
 			err = errors.Join(err, r.finish(j))
 		}
 	}

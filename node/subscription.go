@@ -62,7 +62,7 @@ func (s *Subscription) deliver(until int64) error {
 		return nil
 	}
 	if s.lost > 0 {
-		b.Losses, s.lost = append(b.Losses, trace.Loss{Time: probes.Now(), Cause: "the reader of the node's history fell behind", Count: s.lost}), 0
+		b.Losses, s.lost = append(b.Losses, trace.Loss{Time: max(probes.Now(), until), Cause: "the reader of the node's history fell behind", Count: s.lost}), 0
 	}
 	frame, err := s.feed.Flush(until)
 	s.frames, s.queued, s.ended = append(s.frames, frame), s.queued+len(frame.Data), s.ending

@@ -13,11 +13,9 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dmbpf/dmbpf/analyze"
 	"github.com/dmbpf/dmbpf/capture"
 	"github.com/dmbpf/dmbpf/node"
 	"github.com/dmbpf/dmbpf/node/archive"
-	"github.com/dmbpf/dmbpf/node/jobs"
 	"github.com/dmbpf/dmbpf/node/metrics"
 	"github.com/dmbpf/dmbpf/node/service"
 	"github.com/dmbpf/dmbpf/probes/follow"
@@ -146,28 +144,21 @@ func (n *nodeService) run(ctx context.Context) error {
 
 func (n *nodeService) show(ctx context.Context) error {
 	host, _ := os.Hostname() // It is only a label.
+	views := nodeViews{n.jobs, n.notes}
+	if n.flags.Bool("web") || n.flags.IsSet("listen") || n.flags.IsSet("proxy") {
+		server, err := listen(n.flags)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		server.StartNode(views.browser())
+		announceViews(server, n.notes)
+	}
 	if err := announceReady(n.flags, n.notes); err != nil {
 		return err
 	}
 	if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
 		return err
 	}
-	return term.LiveJobs(ctx, term.Node{Jobs: n.list, Watch: n.summarize}, n.flags.App.Writer, term.LiveOptions{Title: host, Notes: n.notes})
-}
-
-func (n *nodeService) list() []jobs.Status { return jobs.WithUsers(n.jobs.Jobs(node.Operator)) }
-
-func (n *nodeService) summarize(ctx context.Context, job jobs.Key) (*analyze.Summary, error) {
-	history, err := n.jobs.WatchJob(node.Operator, job.FullName(), true)
-	if err != nil {
-		return nil, err
-	}
-	summary := analyze.NewSummary()
-	summary.CountFrom(history.Since)
-	go func() {
-		if err := history.Run(ctx, summary); err != nil {
-			n.notes.Printf("job %s: %v", job.ID, err)
-		}
-	}()
-	return summary, nil
+	return term.LiveJobs(ctx, views.terminal(), n.flags.App.Writer, term.LiveOptions{Title: host, Notes: n.notes})
 }

@@ -39,7 +39,8 @@ func nodeFlags() []cli.Flag {
 		&cli.StringFlag{Name: "keep-size", Category: history, Value: "10GiB", Usage: "keep at most `SIZE` of those recordings"},
 		&cli.StringFlag{Name: "metrics", Category: metrics, Usage: "serve /metrics on `ADDRESS`, such as 9789 for loopback or 0.0.0.0:9789"},
 		&cli.StringFlag{Name: "metrics-token-file", Category: metrics, Usage: "show all users' jobs to a scraper with the bearer token in `FILE`"},
-	})
+		&cli.BoolFlag{Name: "web", Category: webCategory, Usage: "show all users' jobs in the browser", DisableDefaultText: true},
+	}, listenFlags())
 }
 
 type nodeSettings struct {

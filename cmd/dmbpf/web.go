@@ -42,6 +42,10 @@ func listen(c *cli.Context) (*web.Server, error) {
 
 func serve(server *web.Server, job web.Job, notes *term.Notes) {
 	server.Start(job.Views())
+	announceViews(server, notes)
+}
+
+func announceViews(server *web.Server, notes *term.Notes) {
 	if server.Exposed {
 		notes.Printf("other machines can reach the views, and the connection is not encrypted; `ssh -L` to loopback is safer")
 	}

@@ -20,8 +20,8 @@ int main(int argc, char **argv) {
   reach(rank, "ready", "go");
   for (int round = 0; round < rounds; round++) {
     MPI_Status status;
-    MPI_Sendrecv(sent, bytes, MPI_BYTE, (rank + 1) % size, 0, received, bytes, MPI_BYTE, (rank + size - 1) % size, 0,
-                 MPI_COMM_WORLD, &status);
+    MPI_Sendrecv(sent, bytes, MPI_BYTE, (rank + 1) % size, 0, received, bytes, MPI_BYTE,
+                 (rank + size - 1) % size, 0, MPI_COMM_WORLD, &status);
     usleep(5000);
   }
   MPI_Barrier(MPI_COMM_WORLD);

@@ -22,7 +22,7 @@ var folders = []struct {
 	{Slurm, regexp.MustCompile(`^(.*?/(?:[^/]+_)?slurmstepd[^/]*\.scope/(s[0-9A-Z]{13}))/`)},
 	{Pod, regexp.MustCompile(`^(.*?kubepods.*?[/-]pod([0-9a-f][0-9a-f_-]{30,34}[0-9a-f])(?:\.slice)?)[/:]`)},
 	{Container, regexp.MustCompile(`^(.*?[/-]([0-9a-f]{12})[0-9a-f]{52}(?:\.scope)?)/`)},
-	{Container, regexp.MustCompile(`^(.*?/(?:lxc\.payload\.|(?:apptainer|singularity)[/-])([\w.-]{1,64}?)(?:\.scope)?)/`)},
+	{Container, regexp.MustCompile(`^(.*?/(?:lxc\.payload\.|(?:apptainer|singularity)[/-])(\w[\w.-]{0,63}?)(?:\.scope)?)/`)},
 }
 
 // delegated finds where systemd lets a user name cgroups, and so imitate a scheduler.

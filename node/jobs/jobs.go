@@ -49,7 +49,7 @@ func (k Key) IsNamed(name string) bool {
 		return false
 	case k.Kind == Slurm:
 		return strings.EqualFold(slurmStep.ReplaceAllString(id, "$1"), k.ID)
-	case k.Kind == Launcher:
+	case k.Kind == Launcher || id == k.ID:
 		return id == k.ID
 	}
 	id = strings.ToLower(id)
@@ -65,9 +65,10 @@ type Status struct {
 	Program string  `json:"program"`
 	Running bool    `json:"running"`
 	Seconds float64 `json:"seconds"`
-	// Processes and Ranks count those that are running.
+	// Processes and Ranks count those that are running, and Probed those whose probes are in place.
 	Processes int `json:"processes"`
 	Ranks     int `json:"ranks"`
+	Probed    int `json:"probed"`
 	// Total is since the job was first seen, and PerSecond of late.
 	Total     Amounts `json:"total"`
 	PerSecond Amounts `json:"per_second"`

@@ -39,7 +39,7 @@ func (t *Tracer) lateMapping(p *process, address uint64) mapping {
 		if address < uint64(c.StartAddr) || address >= uint64(c.EndAddr) {
 			continue
 		}
-		key, err := patiently(c.identify, func(fileKey) {})
+		key, err := patiently(c.identifyFromCache, func(fileKey) {})
 		if f := t.files[key]; err == nil && f != nil && f.elf != nil {
 			if bias, ok := f.elf.Bias(uint64(c.StartAddr), uint64(c.Offset)); ok {
 				return mapping{start: uint64(c.StartAddr), end: uint64(c.EndAddr), bias: bias, file: f}

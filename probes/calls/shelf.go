@@ -3,6 +3,8 @@ package calls
 import (
 	"fmt"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A turn lets one file of a file system be read at a time. So many ranks parse their library once,
@@ -62,8 +64,19 @@ func (t *Tracer) findOrRead(c codeMapping) (*file, error) {
 		f.close()
 		return known, nil
 	}
+	if f.elf != nil {
+		f.elf.Hurry() // From here on it is read with the mutex held.
+	}
 	t.addFile(f)
 	return f, nil
+}
+
+// identifyFromCache is identify without a question to the file's server.
+func (m codeMapping) identifyFromCache() (fileKey, error) {
+	var stat unix.Statx_t
+	err := unix.Statx(unix.AT_FDCWD, m.path(), unix.AT_STATX_DONT_SYNC, unix.STATX_BASIC_STATS, &stat)
+	changed := time.Unix(stat.Mtime.Sec, int64(stat.Mtime.Nsec)).UnixNano()
+	return fileKey{unix.Mkdev(stat.Dev_major, stat.Dev_minor), stat.Ino, int64(stat.Size), changed}, err
 }
 
 // CloseIdleFiles implements [follow.Watcher]. An open file would keep its file system from being unmounted.

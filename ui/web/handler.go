@@ -46,22 +46,31 @@ func Handler(access Access, views Views) http.Handler {
 	page := fmt.Sprintf(pageFormat, style, script)
 	policy := fmt.Sprintf("default-src 'none'; script-src %s; style-src %s; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'self'",
 		digest(script), digest(style))
+	return access.guard(func(w http.ResponseWriter, r *http.Request) {
+		if path.Base(r.URL.Path) == "ws" {
+			converse(w, r, views)
+			return
+		}
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		w.Header().Set("Content-Security-Policy", policy)
+		_, _ = io.WriteString(w, page) // The browser has gone.
+	})
+}
+
+// guard passes on only the requests that are allowed.
+func (a Access) guard(next http.HandlerFunc) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("Referrer-Policy", "no-referrer")
 		switch {
-		case !access.allowsHost(r.Host):
+		case !a.allowsHost(r.Host):
 			http.Error(w, "dmbpf does not know this host name. Behind a proxy, start dmbpf with --proxy and the proxy's name.", http.StatusForbidden)
-		case !access.allowsOrigin(r):
+		case !a.allowsOrigin(r):
 			http.Error(w, "dmbpf answers only its own page. Behind a proxy, start dmbpf with --proxy and the proxy's name.", http.StatusForbidden)
-		case access.Secret == "" || subtle.ConstantTimeCompare([]byte(r.URL.Query().Get(secretParameter)), []byte(access.Secret)) != 1:
+		case a.Secret == "" || subtle.ConstantTimeCompare([]byte(r.URL.Query().Get(secretParameter)), []byte(a.Secret)) != 1:
 			http.Error(w, "Open the whole URL that dmbpf printed, with its ?token=. Each start of dmbpf has a new one.", http.StatusUnauthorized)
-		case path.Base(r.URL.Path) == "ws":
-			converse(w, r, views)
 		default:
-			w.Header().Set("Content-Type", "text/html; charset=utf-8")
-			w.Header().Set("Content-Security-Policy", policy)
-			_, _ = io.WriteString(w, page) // The browser has gone.
+			next(w, r)
 		}
 	})
 }

@@ -62,11 +62,13 @@ func splitAddress(address string) (host, port string) {
 }
 
 // Start serves in the background until Close.
-func (s *Server) Start(views Views) {
+func (s *Server) Start(views Views) { s.serve(Handler(s.access, views)) }
+
+func (s *Server) serve(handler http.Handler) {
 	// Closing an http.Server leaves websockets open, so they end with this context.
 	ctx, cancel := context.WithCancel(context.Background())
 	server := &http.Server{
-		Handler: Handler(s.access, views), BaseContext: func(net.Listener) context.Context { return ctx },
+		Handler: handler, BaseContext: func(net.Listener) context.Context { return ctx },
 		ReadTimeout: 10 * time.Second, WriteTimeout: writeTimeout, MaxHeaderBytes: 64 << 10,
 	}
 	ended := make(chan error, 1)
