@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what is missing on Debian or Ubuntu. Usage: setup.sh demo|test|lint|generate|package|bench...
+# Installs what is missing on Debian or Ubuntu. Usage: setup.sh demo|test|spark|lint|generate|package|bench...
 set -eu
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/dmbpf
@@ -25,6 +25,10 @@ need_test() {
   conda_bare nccl2.14 nccl=2.14.3.1=h1a5f58c_0
   conda_bare nccl2.22 nccl=2.22
   conda_bare nccl2.32 nccl=2.32 libstdcxx libgcc
+}
+
+need_spark() {
+  conda spark pyspark=4 openjdk=21
 }
 
 need_lint() {
@@ -152,7 +156,7 @@ go_tool() {
 }
 
 usage() {
-  echo "usage: $0 demo|test|lint|generate|package|bench..." >&2
+  echo "usage: $0 demo|test|spark|lint|generate|package|bench..." >&2
   exit 2
 }
 
