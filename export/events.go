@@ -42,10 +42,10 @@ func writeEvents(out io.Writer, source Source) error {
 	})
 }
 
-func cached[K comparable, V any](values map[K]V, key K, make func(K) V) V {
+func cached[K comparable, V any](values map[K]V, key K, build func(K) V) V {
 	value, known := values[key]
 	if !known {
-		value = make(key)
+		value = build(key)
 		values[key] = value
 	}
 	return value
