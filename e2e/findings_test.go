@@ -161,6 +161,16 @@ func TestFindingsAfterALateAttach(t *testing.T) {
 	}
 }
 
+func TestHeadOfAChainIsFoundAfterALateAttach(t *testing.T) {
+	dir, chain := t.TempDir(), slowFaults[0]
+	// Ranks that start under attach are not held, so their matches are inferred like those of ranks that ran before.
+	gate := []string{"sh", "-c", `until [ -e go ]; do sleep 0.05; done; exec "$@"`, "sh"}
+	tracer := attachTo(t, dir, start(t, dir, append(gate, chain.command(t, compileFaults(t))...)...))
+	release(t, dir)
+	tracer.succeeds()
+	chain.check(t, dir)
+}
+
 func TestFindingsOfSoundJobs(t *testing.T) {
 	program := compileFaults(t)
 	t.Run("computing", func(t *testing.T) { checkHealthy(t, fault{name: "compute", ranks: 2}.command(t, program), "") })

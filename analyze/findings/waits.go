@@ -101,7 +101,6 @@ func (d *Detector) addMatched(t *thread, e *trace.Event, f *function) {
 	case e.Role == trace.Collective:
 		d.addMember(t, e, f)
 	case f.nccl || e.Role != trace.Send && e.Role != trace.Receive:
-	case e.Flags.Has(trace.Inferred):
 	default:
 		d.addHalf(t, e)
 	}
@@ -141,8 +140,10 @@ func (d *Detector) addMessage(send, receive *call, id trace.CommID) {
 	h.latest = max(h.latest, send.start)
 
 	job := send.thread.process.job
-	switch {
-	case send.start-receive.start >= grain:
+	switch waited := send.start - receive.start; {
+	case (send.flags | receive.flags).Has(trace.Inferred) && (waited < grain || receive.end-send.start > waited/4):
+		// The match may be one message off. Only a receive that blocked, and ended soon after this send began, bears it out.
+	case waited >= grain:
 		d.addWait(receive, arrival{send.thread, max(h.earlier, job.inStep(id)), send.start, send.place, lateSender})
 	case receive.posted-send.start >= grain && (receive.posted <= send.end || send.flags.Has(trace.Async)):
 		since := max(send.thread.lastHeard(receive.thread), job.inStep(id))

@@ -77,11 +77,15 @@ func TestWaitsOnPaper(t *testing.T) {
 			s.message(0, 1, span{20, 20}, span{0, 20})
 			s.message(1, 2, span{27, 27}, span{0, 27})
 		}, "0 caused 40, 1 late_sender 20, 1 caused 7, 2 late_sender 27"},
-		"an inferred message proves no wait, and blames nobody further on": {3, func(s *script) {
-			_, receive := s.message(0, 1, span{20, 20}, span{0, 20})
+		"an inferred message that the times do not bear out proves no wait, and blames nobody further on": {3, func(s *script) {
+			_, receive := s.message(0, 1, span{10, 10}, span{0, 20})
 			receive.Flags = trace.Inferred
 			s.message(1, 2, span{20, 21}, span{0, 22})
 		}, "2 late_sender 20"},
+		"an inferred message counts where its receive ends with it": {2, func(s *script) {
+			_, receive := s.message(0, 1, span{20, 20}, span{0, 21})
+			receive.Flags = trace.Inferred
+		}, "0 caused 20, 1 late_sender 20"},
 		"polling is not work": {2, func(s *script) {
 			for poll := range 20 {
 				s.call(0, opTest, trace.Call, float64(poll), float64(poll)+0.001)
