@@ -123,7 +123,7 @@ func naive(batch *trace.Batch, selection analyze.Selection) figures {
 		f.addTally(call, "site", testSites[e.Site-1].Offset, op.Name)
 
 		moves := e.Role != trace.Call && (e.Peer != trace.None || e.Role != trace.Send && e.Role != trace.Receive)
-		if part || e.Within == 0 {
+		if e.Within == 0 || part && e.Role < trace.HostToDevice {
 			outer := call
 			outer.Bytes, outer.UnknownBytes = call.Bytes*one(moves), call.UnknownBytes*one(moves)
 			if e.Region != 0 {

@@ -103,6 +103,8 @@ func emptyAdvice(r *analyze.Report, options PrintOptions) string {
 	switch {
 	case options.Selected:
 		return "No call matches the selection. Widen it, or leave it out to see the whole recording."
+	case len(r.Findings) > 0:
+		return "No call returned while the job was traced."
 	case r.LostEvents > 0 || len(r.Gaps) > 0:
 		return "No MPI, CUDA or NCCL call was recorded, but some may have been missed; see below."
 	}
