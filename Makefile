@@ -5,7 +5,7 @@ TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/dmbpf/bin
 BINARY ?= bin/dmbpf
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: build package demo test lint generate check-generated bench bench-quick gpu-check clean
+.PHONY: build package demo test fuzz lint generate check-generated bench bench-quick gpu-check clean
 
 # go-nvml names driver functions that must stay unresolved on a machine without the driver.
 build:
@@ -65,3 +65,10 @@ gpu-check:
 
 clean:
 	$(SUDO) rm -rf bin build
+
+# `make test` runs only the seeds of the fuzz targets.
+FUZZTIME ?= 30s
+fuzz:
+	git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=' :' read -r file _ target; do \
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 2s "./$$(dirname $$file)" || exit; \
+	done
