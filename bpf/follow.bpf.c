@@ -2,6 +2,7 @@
 
 // Follows the traced processes: their children, the programs that they run, the code that they map.
 #include "follow_node.h"
+#include "follow_parent.h"
 #include "inflight.h"
 
 #define SIGCONT 18
@@ -122,16 +123,12 @@ static __always_inline struct change *begin_change(enum change_kind kind, __u64 
   return change;
 }
 
-static __always_inline struct pid *process_group(struct task_struct *task) {
-  return BPF_CORE_READ(task, signal, pids[PIDTYPE_PGID]);
-}
-
 // Whether a stop would change what the job does: it reacts to SIGCONT, as mpirun does, or a
-// debugger or an interactive shell is watching it.
+// debugger, its parent or an interactive shell is watching it.
 static __always_inline bool stop_would_show(struct task_struct *task) {
   if ((__u64)BPF_CORE_READ(task, sighand, action[SIGCONT - 1].sa.sa_handler) > 1) return true;
   if (BPF_CORE_READ(task, group_leader, blocked.sig[0]) & 1 << (SIGCONT - 1)) return true;
-  if (BPF_CORE_READ(task, ptrace)) return true;
+  if (BPF_CORE_READ(task, ptrace) || parent_acts_on_stop(task)) return true;
   struct tty_struct *terminal = BPF_CORE_READ(task, signal, tty);
   if (!terminal || !bpf_core_field_exists(terminal->ctrl)) return false;
   struct task_struct *parent = BPF_CORE_READ(task, real_parent);

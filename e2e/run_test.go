@@ -79,3 +79,14 @@ func unprivileged(t *testing.T, dir string, args ...string) *process {
 	}
 	return start(t, dir, append(command, args...)...)
 }
+
+func TestParentsThatActOnAStopSeeNone(t *testing.T) {
+	for name, job := range map[string][]string{
+		"runuser": {"-u", "root", "--", "uname"},
+		"bash":    {"-c", "set -m; uname; exit $?"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			runTraced(t, t.TempDir(), append([]string{testenv.Program(t, name)}, job...), "--only", "mpi").succeeds().prints("Linux")
+		})
+	}
+}
