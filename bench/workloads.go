@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,7 +29,7 @@ var (
 
 	allWorkloads = []workload{
 		{name: "melt", prepare: lammps("melt/in.melt", 2000), clock: loopTime},
-		{name: "flow", prepare: lammps("flow/in.flow.couette", 60000), clock: loopTime},
+		{name: "flow", prepare: lammps("flow/in.flow.couette", 300_000), clock: loopTime},
 		{name: "hpcc", prepare: prepareHPCC, clock: loopTime,
 			timer: []string{"bash", "-c", `TIMEFORMAT="Loop time of %R"; time "$@"`, "bash"}},
 		pingpong,
@@ -39,7 +40,7 @@ var (
 
 func scaled(steps int) int { return max(1, int(float64(steps)**scale)) }
 
-func pingpongRounds() int { return scaled(1_000_000) }
+func pingpongRounds() int { return scaled(5_000_000) }
 
 func preparePingpong(dir string) ([]string, error) {
 	program := filepath.Join(dir, "pingpong")
@@ -59,13 +60,14 @@ func lammps(example string, steps int) func(string) ([]string, error) {
 	}
 }
 
-// prepareHPCC takes Debian's example, with N=1000, onto a grid of 1 by 2 ranks.
+// prepareHPCC takes Debian's example onto a grid of 1 by 2 ranks, with a problem that runs for seconds.
 func prepareHPCC(dir string) ([]string, error) {
 	input, err := os.ReadFile("/usr/share/doc/hpcc/examples/_hpccinf.txt")
 	if err != nil {
 		return nil, err
 	}
 	input = regexp.MustCompile(`(?m)^2(\s+Ps)`).ReplaceAll(input, []byte("1$1"))
+	input = regexp.MustCompile(`(?m)^1000(\s+Ns)`).ReplaceAll(input, fmt.Appendf(nil, "%.0f${1}", 4000*math.Sqrt(*scale)))
 	return []string{"/usr/bin/hpcc"}, os.WriteFile(filepath.Join(dir, "hpccinf.txt"), input, 0o644)
 }
 
