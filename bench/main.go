@@ -34,6 +34,7 @@ var (
 		{"views", viewsSection},
 		{"findings", findingsSection},
 		{"report", reportSection},
+		{"hub", hubSection},
 		{"export", exportSection},
 	})
 	repetitions = flag.Int("repetitions", 10, "traced runs of each kind, at least 2")

@@ -22,7 +22,7 @@ const (
 	// maxStoredBytes of packets are kept for a hub that restarts. Past that the oldest go.
 	maxStoredBytes = 1 << 30
 	// The nodes share sliceEvents single events in each slice.
-	sliceEvents = 1 << 16
+	sliceEvents = 1 << 15
 	// refresh is how often the views are told how the nodes stand.
 	refresh = Slice / 5
 )
@@ -59,12 +59,13 @@ type Hub struct {
 	conn    *nats.Conn
 	jet     jetstream.JetStream
 	stream  jetstream.Stream
-	// known holds the senders whose catalog it has, and live counts those that have not finished.
+	// known holds the senders whose catalog it has. Asked holds all that it has heard of, and sharers counts those that have not finished.
 	// Answers about the time use them, and must not wait for the mutex.
-	known sync.Map
-	live  atomic.Int64
+	known, asked sync.Map
+	sharers      atomic.Int64
 
 	mutex   sync.Mutex
+	live    int
 	views   []View
 	catalog *cluster.Catalog
 	names   cluster.Names
@@ -119,10 +120,18 @@ func (h *Hub) open(ctx context.Context, key Key) (err error) {
 	return errors.Join(err, h.conn.Flush())
 }
 
+// hearOf counts a sender from its first question, or else all that start together would each get the whole quota.
+func (h *Hub) hearOf(sender string) {
+	if _, before := h.asked.LoadOrStore(sender, true); !before {
+		h.sharers.Add(1)
+	}
+}
+
 func (h *Hub) tellTime(request *nats.Msg) {
+	h.hearOf(string(request.Data))
 	_, known := h.known.Load(string(request.Data))
-	answer, _ := json.Marshal(pong{time.Now().UnixNano(), sliceEvents / int(max(h.live.Load(), 1)), known}) // Numbers always do.
-	_ = request.Respond(answer)                                                                             // The tracer asks again.
+	answer, _ := json.Marshal(pong{time.Now().UnixNano(), sliceEvents / int(max(h.sharers.Load(), 1)), known}) // Numbers always do.
+	_ = request.Respond(answer)                                                                                // The tracer asks again.
 }
 
 // Run feeds the views, and gives findings the single events in time order and matched, until ctx or the job ends.
@@ -161,7 +170,7 @@ func (h *Hub) Run(ctx context.Context, findings trace.Sink, views ...View) error
 func (h *Hub) finished() int {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
-	if h.live.Load() > 0 {
+	if h.live > 0 {
 		return 0
 	}
 	return len(h.nodes)

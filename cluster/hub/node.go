@@ -98,7 +98,8 @@ func (h *Hub) join(n *node, p *packet) {
 	n.Start, n.End, n.Proven = n.clock.At(p.Start), n.clock.At(p.Start), true
 	n.translator = h.catalog.Join(n.Name, p.Host, &n.clock)
 	h.nodes = append(h.nodes, n)
-	h.live.Add(1)
+	h.live++
+	h.hearOf(n.id)
 }
 
 func (h *Hub) apply(n *node, p *packet) error {
@@ -141,7 +142,8 @@ func (h *Hub) apply(n *node, p *packet) error {
 	h.merger.Take(n.number, batch)
 	if n.End = p.End; p.Last && !n.Finished {
 		n.Finished = true
-		h.live.Add(-1)
+		h.live--
+		h.sharers.Add(-1)
 	}
 	return nil
 }

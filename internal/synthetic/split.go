@@ -2,7 +2,6 @@ package synthetic
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/dmbpf/dmbpf/trace"
@@ -38,7 +37,7 @@ func (n Node) Event(e trace.Event) trace.Event {
 
 // Split returns a sink that deals a job's ranks out to nodes in blocks, and gives each node the same hardware.
 func Split(ranks int, nodes []Node, sinks []trace.Sink) trace.Sink {
-	return &splitter{ranks, nodes, sinks, make([]trace.Batch, len(nodes))}
+	return &splitter{ranks, nodes, sinks, make([]trace.Batch, len(nodes)), map[trace.MeterID]trace.ProcessID{}}
 }
 
 type splitter struct {
@@ -46,22 +45,39 @@ type splitter struct {
 	nodes   []Node
 	sinks   []trace.Sink
 	batches []trace.Batch
+	owners  map[trace.MeterID]trace.ProcessID
 }
 
 func (s *splitter) nodeOf(id trace.ProcessID) int {
 	return (id.PID() - firstPID) * len(s.nodes) / s.ranks
 }
 
+// readers gives the nodes that have a meter: its process's, or else all.
+func (s *splitter) readers(meter trace.MeterID) (first, end int) {
+	if owner := s.owners[meter]; owner != 0 {
+		return s.nodeOf(owner), s.nodeOf(owner) + 1
+	}
+	return 0, len(s.nodes)
+}
+
 func (s *splitter) Add(in *trace.Batch) error {
 	for i, n := range s.nodes {
 		s.batches[i] = trace.Batch{
 			Until: n.Time(in.Until), Ops: in.Ops, Sites: in.Sites, Regions: in.Regions, Comms: in.Comms, Components: in.Components, Links: in.Links,
-			Meters: slices.DeleteFunc(slices.Clone(in.Meters), func(m trace.Meter) bool { return m.Process != 0 && s.nodeOf(m.Process) != i }),
 			Events: s.batches[i].Events[:0],
 		}
-		for _, sample := range in.Samples {
-			sample.Start, sample.End = n.Time(sample.Start), n.Time(sample.End)
-			s.batches[i].Samples = append(s.batches[i].Samples, sample)
+	}
+	for _, meter := range in.Meters {
+		s.owners[meter.ID] = meter.Process
+		for i, end := s.readers(meter.ID); i < end; i++ {
+			s.batches[i].Meters = append(s.batches[i].Meters, meter)
+		}
+	}
+	for _, sample := range in.Samples {
+		for i, end := s.readers(sample.Meter); i < end; i++ {
+			own := sample
+			own.Start, own.End = s.nodes[i].Time(sample.Start), s.nodes[i].Time(sample.End)
+			s.batches[i].Samples = append(s.batches[i].Samples, own)
 		}
 	}
 	for _, p := range in.Processes {
