@@ -130,36 +130,44 @@ func (n *nodeService) shortProcesses() error {
 	return n.measure("the rest after them", n.rest(forgetting))
 }
 
-// job is the launched one, or zero while there is none.
+// ranksID makes up the ID of the ranks' container.
+const ranksID = "d"
+
+// job is that of the ranks, or zero while there is none.
 func (n *nodeService) job() jobs.Status {
 	var list []jobs.Status
 	printed, _ := output(n.dir, *dmbpf, "jobs", "--json", "--socket", "socket") // The caller gives up on an empty list.
 	_ = json.Unmarshal(printed, &list)
-	if len(list) == 0 || list[0].Kind != jobs.Launcher {
+	if len(list) == 0 || !strings.HasPrefix(list[0].ID, ranksID) {
 		return jobs.Status{}
 	}
 	return list[0]
 }
 
+// manyRanks starts each rank as a world of its own, since those of one world spin until the last has started.
 func (n *nodeService) manyRanks() error {
 	const ranks, rounds, bytes = 256, 5, 1024
 	program := filepath.Join(n.dir, "paced")
 	if _, err := output("", "mpicc.openmpi", "-O2", "-o", program, "e2e/testdata/paced.c"); err != nil {
 		return err
 	}
-	args := n.cgroup.Enter("mpiexec.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "pml", "ob1", "--mca", "btl", "self,vader",
-		"--mca", "mpi_yield_when_idle", "1", "-n", strconv.Itoa(ranks), program, strconv.Itoa(rounds), strconv.Itoa(bytes))
+	container, err := n.cgroup.Below("docker/" + strings.Repeat(ranksID, 64))
+	if err != nil {
+		return err
+	}
+	args := container.Enter("env", "OMPI_MCA_ess_singleton_isolated=1", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self", "OMPI_MCA_osc=sm", "sh", "-c",
+		fmt.Sprintf(`for _ in $(seq %d); do "$0" %d %d & sleep 0.05; done; wait`, ranks, rounds, bytes), program)
 	launcher := exec.Command(args[0], args[1:]...)
 	launcher.Dir, launcher.Stderr = n.dir, os.Stderr
 	if err := launcher.Start(); err != nil {
 		return err
 	}
 	defer interrupt(launcher)
-	err := n.measure("256 ranks start, and every byte that they send is counted", func() error {
+	err = n.measure("256 ranks start, and every byte that they send is counted", func() error {
 		return errors.Join(
-			await("the probes", func() bool { job := n.job(); return job.Ranks == ranks && job.Probed == ranks }),
+			await("the probes", func() bool { return n.job().Probed == ranks }),
 			os.WriteFile(filepath.Join(n.dir, "go"), nil, 0o644),
-			await("the messages", func() bool { return n.job().Total.Bytes == ranks*rounds*bytes }))
+			await("the messages", func() bool { job := n.job(); return job.Ranks == ranks && job.Total.Bytes == ranks*rounds*bytes }))
 	})
 	if err != nil {
 		return err

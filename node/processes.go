@@ -45,14 +45,15 @@ func (p *process) feedsAt(time int64) []*feed {
 
 func (r *Router) describe(row trace.Process) {
 	origin, p := r.options.Origin(row.ID), r.processes[row.ID]
-	if p == nil {
+	switch {
+	case p == nil:
 		p = &process{}
 		r.processes[row.ID] = p
-	} else if origin.OwnedSince != p.origin.OwnedSince {
+	case origin.OwnedSince != p.origin.OwnedSince:
 		p.former = slices.Clone(p.feeds)
 		r.leaveJob(p, origin.OwnedSince)
 		p.unseat(origin.OwnedSince, func(*feed) bool { return true })
-	} else if p.End != 0 && row.End == 0 && row.Start == p.Start {
+	case p.End != 0 && row.End == 0 && row.Start == p.Start:
 		row.End = p.End // The source of calls sent this row before the exit, and it came after.
 	}
 	if origin.Cgroups != p.origin.Cgroups {

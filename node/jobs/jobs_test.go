@@ -37,10 +37,10 @@ func TestInCgroups(t *testing.T) {
 func TestIsNamed(t *testing.T) {
 	slurm, container := Key{Slurm, "42", 7}, Key{Container, "0123456789ab", 7}
 	for name, want := range map[string]Key{
-		"42": slurm, " 42.batch ": slurm, "42@7": slurm, "42@8": {}, "4": {}, "012345": container, "0123456789ABCDEF": container, "0123": {},
+		"42": slurm, "42.batch": slurm, "42@7": slurm, "42@8": {}, "4": {}, "012345": container, "0123456789ABCDEF": container, "0123": {},
 	} {
 		for _, key := range []Key{slurm, container} {
-			if got := key.IsNamed(name); got != (key == want) {
+			if got := key.IsNamed(name + " "); got != (key == want) {
 				t.Errorf("%q names %+v: %v", name, key, got)
 			}
 		}

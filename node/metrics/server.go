@@ -104,8 +104,9 @@ func localUser(r *http.Request) node.Viewer {
 	if err != nil || clientErr != nil || !ok {
 		return node.Nobody
 	}
-	four, _ := proc.NetTCP() // A node may lack either table.
-	six, _ := proc.NetTCP6()
+	// A node may lack either table.
+	four, _ := proc.NetTCP() //nolint:staticcheck // Netlink is faster, but scrapePause bounds the cost.
+	six, _ := proc.NetTCP6() //nolint:staticcheck // The same.
 	for _, s := range append(four, six...) {
 		if s.St == established && s.Inode != 0 && s.LocalAddr.Equal(client.IP) && int(s.LocalPort) == client.Port &&
 			s.RemAddr.Equal(server.IP) && int(s.RemPort) == server.Port {
