@@ -119,8 +119,8 @@ func (s *Survey) windowOf(time float64) int {
 }
 
 func (s *Survey) addMember(e *trace.Event) {
-	stays := append(s.open[e.Match], stay{e.Process.Node(), e.Start(), e.End})
-	if s.open[e.Match] = stays; len(stays) == int(s.sizes[e.Comm]) {
+	s.open[e.Match] = append(s.open[e.Match], stay{e.Process.Node(), e.Start(), e.End})
+	if stays := s.open[e.Match]; len(stays) == int(s.sizes[e.Comm]) {
 		s.addCollective(stays)
 		delete(s.open, e.Match)
 	} else if len(s.open) > maxOpen {
@@ -160,8 +160,9 @@ func (s *Survey) addMeeting(bounds map[link]*hull, a, b stay) {
 	s.precedes(bounds, b.node, b.start, a.node, a.end)
 
 	pair := [2]int{a.node, b.node}
-	exits := append(s.exits[pair], exit{a.end, a.end - b.end, min(a.end-a.start, b.end-b.start)})
-	if s.exits[pair] = exits; len(exits) < exitGroup {
+	s.exits[pair] = append(s.exits[pair], exit{a.end, a.end - b.end, min(a.end-a.start, b.end-b.start)})
+	exits := s.exits[pair]
+	if len(exits) < exitGroup {
 		return
 	}
 	const middle = exitGroup / 2

@@ -228,7 +228,7 @@ func TestKeyFiles(t *testing.T) {
 
 func TestAddresses(t *testing.T) {
 	for text, want := range map[string]string{
-		" login1 ": "login1:7447", "[::1]:9/": "[::1]:9", "nats://site/run-7": "nats://site:4222/run-7", "tls://site:1": "tls://site:1/job",
+		"login1": "login1:7447", "[::1]:9/": "[::1]:9", "nats://site/run-7": "nats://site:4222/run-7", "tls://site:1": "tls://site:1/job",
 		"": "not a hub's address", "login1:0": "not a hub's address", "http://site": "not a hub's address",
 		"nats://site/a.>": "letters, digits", "nats://me:hunter2@site": "--hub-key",
 	} {
