@@ -83,3 +83,28 @@ func TestHotRankIsSampledAndItsNeighbourIsNot(t *testing.T) {
 		t.Errorf("the summary marks no estimate:\n%s", tracer.stderr())
 	}
 }
+
+func TestHotPollingLosesNoMessage(t *testing.T) {
+	const messages, bytes = 400, 1000
+	dir, mpi := t.TempDir(), testenv.OpenMPI4
+	program := mpi.Compile(t, "testdata/polling.c", fmt.Sprint("-DMESSAGES=", messages), fmt.Sprint("-DBYTES=", bytes))
+	runTraced(t, dir, mpi.Launch(t, 2, program), "--only", "mpi").succeeds()
+	r := readReport(t, dir)
+	if !slices.Equal(r.Pairs, []reportPair{{"mpi", 0, 1, messages, messages * bytes, true}}) {
+		t.Errorf("the pairs are %+v", r.Pairs)
+	}
+	if got := r.total("MPI_Irecv"); got.Count != messages || got.Bytes+got.UnknownBytes*bytes != messages*bytes {
+		t.Errorf("%d receives have %d bytes, and %d an unknown size", got.Count, got.Bytes, got.UnknownBytes)
+	}
+}
+
+func TestSamplingDoesNotExposeTheLibrarysOwnCalls(t *testing.T) {
+	dir, mpi := t.TempDir(), testenv.MPICH4
+	runTraced(t, dir, mpi.Launch(t, 1, mpi.Compile(t, "testdata/small_writes.c")), "--only", "mpi", "--budget", "0.5%").succeeds()
+	made := []string{"MPI_Init", "MPI_File_open", "MPI_File_write_at_all", "MPI_File_close", "MPI_Finalize"}
+	for _, call := range readReport(t, dir).Calls {
+		if (call.Count > 0) != slices.Contains(made, call.Op) {
+			t.Errorf("%+v", call)
+		}
+	}
+}

@@ -63,6 +63,20 @@ func TestPollsGoFirstAndRareCallsStay(t *testing.T) {
 	}
 }
 
+func TestThreadsThatTakeTurnsPayTogether(t *testing.T) {
+	var sideBySide, inTurns Threads
+	const threads, spacing = 16, 10_000
+	for now := int64(0); now < 100*turn; now += spacing {
+		inTurns.Add(int32(now/turn%threads), now, callFee)
+		for thread := range int32(threads) {
+			sideBySide.Add(thread, now, callFee)
+		}
+	}
+	if inTurns.Busiest != inTurns.All || sideBySide.Busiest != sideBySide.All/threads {
+		t.Errorf("in turns %+v, and side by side %+v", inTurns, sideBySide)
+	}
+}
+
 func TestSlightExcessIsShedInTheEnd(t *testing.T) {
 	if shed, _ := charge(NewAccount(0.05, 0), 200, callsAt(1, 15_000), callsAt(2, 12_000)); len(shed) == 0 {
 		t.Error("5.4% went on under a budget of 5%")
@@ -135,7 +149,7 @@ func TestEstimatesHoldTheTruthThoughWindowsSlowTheJob(t *testing.T) {
 			estimates = e.AddWindow(estimates, w, func(uint16) bool { return false })
 			clock, _, _ := e.Clock()
 			c := NewCount(Span{}, clock, tickFee)
-			c.Span = job.run(5e6, tickFee, func() { c.Tick(0) })
+			c.Span = job.run(5e6, tickFee, func() { c.Tick(0, int64(job.now)) })
 			estimates, _ = e.AddCount(estimates, c)
 		}
 		likely, low, high := seen, seen, seen
@@ -185,7 +199,7 @@ func TestBurstsAreNotLeftOut(t *testing.T) {
 		now += 30_000_000 + random.Int64N(cycle)
 		if _, _, ok := e.Clock(); ok && countsLeft > 0 {
 			c, changed := NewCount(Span{now, now + 5_000_000}, 1, 0), false
-			launches(c.Span, func(int64) { c.Tick(0) })
+			launches(c.Span, func(time int64) { c.Tick(0, time) })
 			if estimates, changed = e.AddCount(estimates, c); changed {
 				countsLeft = 1
 			}

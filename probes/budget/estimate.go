@@ -110,8 +110,7 @@ func (e *Estimator) AddWindow(out []trace.Estimate, w *Window, polls func(functi
 	if counted && !regular && (len(w.calls) == 0 || w.calls[e.clock] != nil && e.mixHasAllOf(w)) {
 		return out
 	}
-	_, cost := w.costs.totals()
-	pace := undisturbed(w.Span, cost)
+	pace := undisturbed(w.Span, w.costs.Busiest)
 	e.mix, e.clock, e.hasClock, e.pace = w, clock, regular, pace.likely*w.Length()
 	// A first reading waits for the count, which is the better one and follows at once.
 	if regular && (counted || e.last == nil) {
@@ -136,7 +135,7 @@ func (e *Estimator) AddCount(out []trace.Estimate, c *Count) (_ []trace.Estimate
 		return out, true
 	}
 	e.Stalled(c.Cost())
-	ticks, _ := c.ticks.totals()
+	ticks := c.ticks.All
 	pace, before := undisturbed(c.Span, c.Cost()).times(ticks/e.mix.calls[e.clock].count), e.functions[e.clock].rate
 	if ticks > 0 {
 		e.pace = pace.likely * e.mix.Length()

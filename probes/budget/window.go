@@ -15,22 +15,12 @@ func (s Span) Length() float64 { return float64(s.End - s.Start) }
 // Holds reports whether a call lies wholly in the span.
 func (s Span) Holds(start, end int64) bool { return start >= s.Start && end <= s.End }
 
-// threadTotals adds up by thread, since threads pay for probes side by side.
-type threadTotals map[int32]float64
-
-func (t threadTotals) totals() (all, busiest float64) {
-	for _, total := range t {
-		all, busiest = all+total, max(busiest, total)
-	}
-	return all, busiest
-}
-
 // A Window is what was seen of one process while all its sampled functions were probed.
 // The job runs several times slower then, so a window tells how its calls
 // relate to each other, but hardly how fast they come.
 type Window struct {
 	Span
-	costs threadTotals
+	costs Threads
 	calls map[uint16]*rhythm
 	kinds map[kind]*tally
 }
@@ -54,7 +44,7 @@ type tally struct{ count, bytes, duration float64 }
 
 // NewWindow is for a window that has just closed.
 func NewWindow(span Span) *Window {
-	return &Window{Span: span, costs: threadTotals{}, calls: map[uint16]*rhythm{}, kinds: map[kind]*tally{}}
+	return &Window{Span: span, calls: map[uint16]*rhythm{}, kinds: map[kind]*tally{}}
 }
 
 // Call counts one call, with what its probes cost.
@@ -66,7 +56,7 @@ func (w *Window) Call(function uint16, thread int32, end int64, cost float64) {
 	}
 	r.count, r.cost = r.count+1, r.cost+cost
 	r.longestGap, r.last = max(r.longestGap, end-r.last), max(r.last, end)
-	w.costs[thread] += cost
+	w.costs.Add(thread, end, cost)
 }
 
 // Event counts one event that a call of the function gave.
@@ -101,10 +91,7 @@ func (w *Window) rarestRegular(usable func(function uint16) bool) (best uint16, 
 }
 
 // Cost is how long the probes held up the busiest thread, which also waits for its peers' probes.
-func (w *Window) Cost() float64 {
-	_, busiest := w.costs.totals()
-	return min(2*busiest, w.Length())
-}
+func (w *Window) Cost() float64 { return min(2*w.costs.Busiest, w.Length()) }
 
 // Load is what one function's probes cost the busiest thread.
 func (w *Window) Load(function uint16) Load {
@@ -112,8 +99,7 @@ func (w *Window) Load(function uint16) Load {
 	if r == nil {
 		return Load{Function: function}
 	}
-	all, busiest := w.costs.totals()
-	return Load{Function: function, Calls: int(r.count), Cost: r.cost * busiest / all}
+	return Load{Function: function, Calls: int(r.count), Cost: r.cost * w.costs.Busiest / w.costs.All}
 }
 
 // A Count is what was seen of one process while only the entry of one function
@@ -123,19 +109,16 @@ type Count struct {
 	Function uint16
 	// Fee is what each tick costs its thread.
 	Fee   float64
-	ticks threadTotals
+	ticks Threads
 }
 
 // NewCount is for a window that has just closed.
 func NewCount(span Span, function uint16, fee float64) *Count {
-	return &Count{span, function, fee, threadTotals{}}
+	return &Count{span, function, fee, Threads{}}
 }
 
 // Tick counts one entry of the function.
-func (c *Count) Tick(thread int32) { c.ticks[thread]++ }
+func (c *Count) Tick(thread int32, time int64) { c.ticks.Add(thread, time, 1) }
 
 // Cost is how long the probe held up the busiest thread.
-func (c *Count) Cost() float64 {
-	_, busiest := c.ticks.totals()
-	return min(busiest*c.Fee, c.Length())
-}
+func (c *Count) Cost() float64 { return min(c.ticks.Busiest*c.Fee, c.Length()) }

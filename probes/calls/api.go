@@ -48,6 +48,8 @@ type Row struct {
 	Polls bool
 	// Essential marks a function that is never sampled, because decoding others depends on it.
 	Essential bool
+	// Nests marks a function inside which the library calls traced functions of the same layer.
+	Nests bool
 	// Never is what no call of it does; see [trace.Op].
 	Never trace.Roles
 	// Detail is for the API's Go decoder.
@@ -100,6 +102,10 @@ type Call struct {
 	Event trace.Event
 	// Sampled is true for a call that was seen in a window, with gaps around it.
 	Sampled bool
+	// Dropped is true for a call whose events stay out of the history, as if it had had no probe.
+	Dropped bool
+	// Unscaled is set by a decoder where no estimate may stand for events like this record's.
+	Unscaled bool
 }
 
 // An Output is where decoders put the history.

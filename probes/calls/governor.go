@@ -25,18 +25,14 @@ type governor struct {
 	owed int64
 	// worked is the tracer's CPU time at the last opening.
 	worked int64
-	// reshaped is true until the probes that were removed last can no longer fire.
-	reshaped bool
+	// lingering is true while functions that were just shed still have their exit probes.
+	lingering bool
 }
 
 // govern runs after each drain.
 func (g *governor) govern() {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	if g.reshaped {
-		g.setEdge(bpf.CallsEdgeEDGE_RESHAPED, probes.Now())
-		g.reshaped = false
-	}
 	sampling := false
 	for _, p := range g.processes {
 		if p.sampler == nil {
@@ -85,9 +81,10 @@ func (t *Tracer) reportGap(p *process, function uint16, until int64) {
 func (g *governor) shed(p *process, functions []uint16) {
 	s := p.sampler
 	for _, function := range functions {
-		s.meters[function].off.End = forEver
+		s.meters[function].off.End, s.exposed = forEver, s.exposed || g.functions[function].Nests
 		g.outageOf(p, function).Begin(g.functions[function].Row)
 	}
+	g.keepExits(p)
 	g.reshape(p, functions)
 	now := probes.Now()
 	for _, function := range functions {
@@ -97,6 +94,15 @@ func (g *governor) shed(p *process, functions []uint16) {
 	}
 	s.sampled = append(s.sampled, functions...)
 	g.nextWindow, g.countsLeft = now+settling, 0
+}
+
+// keepExits lets the calls that are under way be seen to end, until the next window closes.
+// Otherwise the kernel could take a thread's next call for a part of its last.
+func (g *governor) keepExits(p *process) {
+	for _, library := range p.probed {
+		g.attach(p, &library.windowed, slices.DeleteFunc(library.probes(p.sampler.isSampled, 0), probe.isEntry))
+	}
+	g.lingering = true
 }
 
 func (g *governor) restore(p *process, functions []uint16) {
@@ -127,7 +133,6 @@ func (g *governor) reshape(p *process, changed []uint16) {
 			g.attach(p, &library.steady, library.probes(func(placed *placement) bool { return !s.isSampled(placed) }, 0))
 		}
 	}
-	g.reshaped = true
 }
 
 func (t *Tracer) attach(p *process, a *attachment, wanted []probe) {

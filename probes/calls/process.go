@@ -271,6 +271,7 @@ func (t *Tracer) release(p *process) {
 	for _, library := range p.probed {
 		used := library.probes(func(placed *placement) bool { return t.functions[placed.entry.Value].used }, 0)
 		library.steady.clear(used...)
+		library.windowed.clear()
 	}
 	p.ended = probes.Now()
 	delete(t.processes, p.id)

@@ -174,6 +174,7 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 	r.settleGap(l)
 	c, from := &r.call, r.originOf(p, head.Thread, head.Context, head.ReturnAddress)
 	c.Head, c.Record, c.Row = head, r.record.RawSample, f.Row
+	c.Sampled, c.Dropped, c.Unscaled = false, false, false
 	c.Event = trace.Event{
 		End: int64(head.EndNs), Duration: int64(head.EndNs - head.StartNs), Posted: int64(head.StartNs),
 		Process: p.id, Thread: int32(head.Thread), Result: head.Result, Site: from.site, Path: from.path,
@@ -184,7 +185,7 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 		c.Event.Flags = trace.Unfinished
 	}
 	if p.sampler != nil {
-		p.sampler.decode(p.labeller, l.decoder, c, &r.out, r.fees)
+		p.sampler.decode(p, l.decoder, c, &r.out, r.fees)
 	} else {
 		decodeIn(p.labeller, l.decoder, c, &r.out)
 	}

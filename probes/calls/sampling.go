@@ -2,6 +2,7 @@ package calls
 
 import (
 	"math"
+	"slices"
 
 	"github.com/dmbpf/dmbpf/bpf"
 	"github.com/dmbpf/dmbpf/probes/budget"
@@ -40,7 +41,7 @@ type sampler struct {
 	meters    map[uint16]*meter
 	// busy lists the functions that have a cost, and threads has the same costs by thread.
 	busy    []uint16
-	threads map[int32]float64
+	threads budget.Threads
 
 	sampled []uint16
 	// window or count is what is being read.
@@ -48,12 +49,14 @@ type sampler struct {
 	count  *budget.Count
 	// crowded is true where counting the clock took much of the job's time.
 	crowded bool
+	// exposed is true once a function that nests has been sampled. The kernel takes the calls inside it for the job's.
+	exposed bool
 }
 
 func newSampler(process trace.ProcessID, share float64, now int64) *sampler {
 	return &sampler{
 		account: budget.NewAccount(share, now), estimator: budget.NewEstimator(process),
-		meters: map[uint16]*meter{}, threads: map[int32]float64{},
+		meters: map[uint16]*meter{},
 	}
 }
 
@@ -70,57 +73,58 @@ func (s *sampler) isSampled(placed *placement) bool { return s.meters[placed.ent
 
 func (s *sampler) tick(head *bpf.CallsRecord) {
 	if c := s.count; c != nil && head.Function == c.Function && c.Holds(int64(head.StartNs), int64(head.StartNs)) {
-		c.Tick(int32(head.Thread))
+		c.Tick(int32(head.Thread), int64(head.StartNs))
 	}
 }
 
+// callsItself reports whether a call returns into the library that defines it, and that holds no code of the job's.
+func (p *process) callsItself(placed *placement, returnAddress uint64) bool {
+	m, ok := p.mappingAt(returnAddress)
+	return ok && m.file != nil && m.file.binding &&
+		slices.ContainsFunc(m.file.plans, func(plan *plan) bool { return plan.functionAt(placed.address) == placed })
+}
+
 // decode passes a record to its decoder, books its cost, and keeps its events only if they belong in the history.
-func (s *sampler) decode(labeller Labeller, decoder Decoder, call *Call, out *Output, fees fees) {
+func (s *sampler) decode(p *process, decoder Decoder, call *Call, out *Output, fees fees) {
 	head, m, first := call.Head, s.meters[call.Head.Function], len(out.Events)
 	if m == nil {
 		return // The probes of the program that it ran before are still being removed.
 	}
 	call.Sampled = s.window != nil && m.window.Holds(int64(head.StartNs), int64(head.EndNs))
-	decodeIn(labeller, decoder, call, out)
-	if !m.covers(head) {
+	call.Dropped = !m.covers(head) || s.exposed && p.callsItself(m.placed, head.ReturnAddress)
+	if decodeIn(p.labeller, decoder, call, out); call.Dropped {
 		out.Events = out.Events[:first]
-		return
 	}
 	isCall := bpf.CallsRecordKind(head.Kind) == bpf.CallsRecordKindRECORD_CALL
 	switch {
-	case call.Sampled:
+	case call.Sampled && !call.Dropped && !call.Unscaled:
 		for i := range out.Events[first:] {
 			s.window.Event(head.Function, &out.Events[first+i])
 		}
 		if isCall {
 			s.window.Call(head.Function, int32(head.Thread), int64(head.EndNs), fees.ofCall(m.placed))
 		}
-	case !m.isSampled() && (isCall || call.Event.Flags.Has(trace.Unfinished)):
+	case !m.isSampled() && m.covers(head) && (isCall || call.Event.Flags.Has(trace.Unfinished)):
 		if m.load.Calls == 0 {
 			s.busy = append(s.busy, head.Function)
 		}
 		cost := fees.ofCall(m.placed)
 		m.load.Calls, m.load.Cost = m.load.Calls+1, m.load.Cost+cost
-		s.threads[int32(head.Thread)] += cost
+		s.threads.Add(int32(head.Thread), int64(head.EndNs), cost)
 	}
 }
 
 // charge books the exact calls since the last charge, and returns the functions to sample from now on.
 func (s *sampler) charge(now int64) []uint16 {
-	var all, busiest float64
-	for _, cost := range s.threads {
-		all, busiest = all+cost, max(busiest, cost)
-	}
 	loads := make([]budget.Load, len(s.busy))
 	for i, function := range s.busy {
 		m := s.meters[function]
 		loads[i] = budget.Load{
-			Function: function, Calls: m.load.Calls, Cost: m.load.Cost * busiest / all,
+			Function: function, Calls: m.load.Calls, Cost: m.load.Cost * s.threads.Busiest / s.threads.All,
 			Polls: m.placed.row.Polls, Essential: m.placed.row.Essential,
 		}
 		m.load = budget.Load{}
 	}
-	s.busy = s.busy[:0]
-	clear(s.threads)
+	s.busy, s.threads = s.busy[:0], budget.Threads{}
 	return s.account.Charge(now, loads)
 }

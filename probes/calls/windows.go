@@ -128,6 +128,10 @@ func (g *governor) open(processes []*process, length time.Duration, flags uint8,
 	sleepUntil(o.Start + int64(length))
 	o.End = probes.Now()
 	g.setEdge(bpf.CallsEdgeEDGE_WINDOW, math.MaxInt64)
+	if g.lingering {
+		g.setEdge(bpf.CallsEdgeEDGE_RESHAPED, o.End)
+		g.lingering = false
+	}
 	for _, p := range processes {
 		for _, library := range p.probed {
 			library.windowed.clear()

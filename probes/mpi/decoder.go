@@ -49,16 +49,17 @@ func (d *decoder) Bind(library *calls.Library, bias uint64) error {
 // Decode implements [calls.Decoder].
 func (d *decoder) Decode(call *calls.Call, out *calls.Output) {
 	switch kind := call.Head.Kind; {
+	case kind == uint8(bpf.MPIMpiRecordKindRECORD_COMM):
+		d.beginComm(bpf.View[bpf.MPIMpiComm](call.Record))
+	case kind == uint8(bpf.MPIMpiRecordKindRECORD_MEMBERS):
+		d.addMembers(bpf.View[bpf.MPIMpiMembers](call.Record), out)
+	case call.Dropped: // A receive that it completed stays open, and so is later reported as unknown.
 	case kind == uint8(bpf.MPIMpiRecordKindRECORD_REQUEST):
 		if record := bpf.View[bpf.MPIMpiRequest](call.Record); detailOf(call.Row).shape == start {
 			d.start(call, record, out)
 		} else {
 			d.complete(call, record, out)
 		}
-	case kind == uint8(bpf.MPIMpiRecordKindRECORD_COMM):
-		d.beginComm(bpf.View[bpf.MPIMpiComm](call.Record))
-	case kind == uint8(bpf.MPIMpiRecordKindRECORD_MEMBERS):
-		d.addMembers(bpf.View[bpf.MPIMpiMembers](call.Record), out)
 	case call.Head.Result != 0:
 		if call.Event.Flags |= trace.Failed; kind == uint8(bpf.MPIMpiRecordKindRECORD_FAILURE) {
 			call.Event.Flags |= trace.Part

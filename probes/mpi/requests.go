@@ -157,6 +157,8 @@ func (d *decoder) complete(call *calls.Call, record *bpf.MPIMpiRequest, out *cal
 	if !known || !op.active() {
 		return // It was begun before tracing, so it belongs to no call of the history.
 	}
+	// Without probes a job polls faster, but gets no more messages. Each of these has its own row anyway.
+	call.Unscaled = call.Row.Polls && !op.sampled
 	if d.doubts(op) {
 		op.abandon(event.End, d.process, out)
 	} else {

@@ -193,6 +193,7 @@ func (f family) row(name, signature string) *calls.Row {
 		Name: "MPI_" + name, Arguments: len(arguments), Shape: uint8(f.shape),
 		EntryOnly: f.shape == freeComm, Essential: f.shape == freeComm,
 		Starts: strings.HasPrefix(name, "Init") || name == "Session_init",
+		Nests:  strings.HasPrefix(name, "File_"),
 		Polls:  strings.HasPrefix(name, "Test") || slices.Contains([]string{"Iprobe", "Improbe", "Win_test"}, name),
 	}
 	for i, argument := range arguments {
