@@ -96,6 +96,8 @@ func checkSampled(t *testing.T, dir string, sends int) {
 func TestSamplingWithoutUprobeMulti(t *testing.T) {
 	t.Setenv("DMBPF_DISABLE", "uprobe_multi")
 	dir, mpi := t.TempDir(), testenv.OpenMPI4
-	tracer := runTraced(t, dir, mpi.Launch(t, 1, mpi.Compile(t, "testdata/hot.c"), "3")).succeeds()
-	checkSampled(t, dir, number(t, tracer.stdout()))
+	tracer := runTraced(t, dir, mpi.Launch(t, 1, mpi.Compile(t, "testdata/hot.c"), "600"))
+	tracer.await("an estimate", func() bool { return strings.Contains(tracer.stderr(), "~") })
+	stopJob(t, dir)
+	checkSampled(t, dir, number(t, tracer.succeeds().stdout()))
 }

@@ -72,7 +72,11 @@ case_node() {
 }
 
 case_sampling() {
-  dmbpf run --only mpi -o job.dmbpf -- hot 4 >sends.txt
+  dmbpf run --only mpi -o job.dmbpf -- hot 600 >sends.txt 2>notes.txt &
+  tracer=$!
+  await $tracer grep -q '~' notes.txt
+  touch stop
+  wait $tracer
 }
 
 for name in objects doctor run attach node sampling; do

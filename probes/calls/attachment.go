@@ -2,6 +2,7 @@ package calls
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -80,19 +81,29 @@ func (a *attachment) setMulti(returns, exits, entries []probe) error {
 	return nil
 }
 
+// attachments gives each its own generation, since after an exec the last program's probes fire for a while beside the new ones.
+var attachments atomic.Uint32
+
 func (a *attachment) addSingles(wanted []probe) error {
 	if a.single == nil {
 		a.single = map[probe]link.Link{}
+	}
+	if a.generation == 0 {
+		a.generation = uint8(attachments.Add(1)%math.MaxUint8 + 1)
 	}
 	for _, p := range wanted {
 		if a.single[p] != nil {
 			continue
 		}
+		marked := p
+		if p.isEntry() {
+			marked.Condition = a.generation
+		}
 		attach := a.executable.Uprobe
 		if p.isReturn() {
 			attach = a.executable.Uretprobe
 		}
-		attached, err := attach("dmbpf", a.program, &link.UprobeOptions{Address: p.offset, PID: a.pid, Cookie: p.cookie()})
+		attached, err := attach("dmbpf", a.program, &link.UprobeOptions{Address: p.offset, PID: a.pid, Cookie: marked.cookie()})
 		if err != nil {
 			return err
 		}

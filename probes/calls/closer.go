@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
 
 	"github.com/dmbpf/dmbpf/internal/helper"
 )
@@ -23,23 +24,24 @@ var closerCommand = helper.Register("closer", func() {
 	}
 })
 
-// closeElsewhere takes the programs off the probes, and leaves the probes to be removed in order.
+// closeElsewhere leaves the links to be closed in order. Each holds its perf event, and on
+// some kernels even taking a program off takes as long as removing the probe.
 // If no process can be started for that, it only takes longer.
 func closeElsewhere(links []link.Link, removed func()) {
 	command := closerCommand()
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	for _, attached := range links {
-		if withEvent, ok := attached.(link.PerfEvent); ok {
-			if event, err := withEvent.PerfEvent(); err == nil {
-				command.ExtraFiles = append(command.ExtraFiles, event)
+		if raw, ok := attached.(interface{ FD() int }); ok {
+			if held, err := unix.FcntlInt(uintptr(raw.FD()), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+				command.ExtraFiles = append(command.ExtraFiles, os.NewFile(uintptr(held), "link"))
 			}
 		}
 	}
 	input, err := command.StdinPipe()
 	started := err == nil && command.Start() == nil
 	closeTogether(links)
-	for _, event := range command.ExtraFiles {
-		_ = event.Close()
+	for _, held := range command.ExtraFiles {
+		_ = held.Close()
 	}
 	if started {
 		_, _ = io.WriteString(input, strconv.Itoa(len(command.ExtraFiles)))

@@ -99,7 +99,7 @@ func withSection(t *testing.T, content []byte, name string, change func(*elf.Sec
 
 func TestCraftedFilesAreRefusedCheaply(t *testing.T) {
 	var manyNames string
-	for _, collective := range strings.Fields("Bcast Reduce Allreduce Gather Gatherv Scatter Scatterv Allgather Allgatherv Alltoall Alltoallv Scan") {
+	for collective := range strings.FieldsSeq("Bcast Reduce Allreduce Gather Gatherv Scatter Scatterv Allgather Allgatherv Alltoall Alltoallv Scan") {
 		manyNames += fmt.Sprintf(" PMPI_%[1]s PMPI_%[1]s_c PMPI_%[1]s_init PMPI_I%s", collective, strings.ToLower(collective))
 	}
 	ordinary := func() []byte { return library(t, "PMPI_Send", ordinaryCode) }
