@@ -76,7 +76,13 @@ func (a *attachment) setMulti(returns, exits, entries []probe) error {
 		}
 		links = append(links, attached)
 	}
-	a.close(a.multi...)
+	if old := a.multi; len(old) > 0 {
+		removals.Add(1)
+		a.closing.Go(func() {
+			closeTogether(old)
+			removals.Add(-1)
+		})
+	}
 	a.multi = links
 	return nil
 }
@@ -115,7 +121,7 @@ func (a *attachment) addSingles(wanted []probe) error {
 // manySingles is how many perf events are worth a process of their own to close.
 const manySingles = 32
 
-// removals counts the sets of perf events that are being closed. Their breakpoints slow the job until then.
+// removals counts the sets of perf events and of replaced links that are being closed. Their probes may fire until then.
 var removals atomic.Int32
 
 func (a *attachment) removeSingles(unwanted []probe) {
