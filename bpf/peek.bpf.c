@@ -1,6 +1,7 @@
 //go:build ignore
 
-// Lists the threads of the traced processes, with their saved registers and the calls that they were seen to enter.
+// Lists the threads of the traced processes, with their saved registers and the calls that they were seen to
+// enter.
 #include "inflight.h"
 
 struct bpf_iter_meta {

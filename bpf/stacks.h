@@ -86,7 +86,8 @@ static __always_inline bool sample_stack(struct thread *thread, const struct cal
   if (whole && context->calls < FIRST_CALLS) stack.head.notes |= STACK_EARLY;
   __u32 sent = send_stack(&stack, whole ? MAX_PARTS : GLIMPSE_PARTS);
   if (whole) {
-    thread->stack_debt_ns = (thread->stack_debt_ns > now ? thread->stack_debt_ns : now) + sent * PART_PRICE_NS;
+    thread->stack_debt_ns =
+        (thread->stack_debt_ns > now ? thread->stack_debt_ns : now) + sent * PART_PRICE_NS;
     __u32 gap = context->calls < 4 * MAX_STACK_GAP ? context->calls / 4 : MAX_STACK_GAP;
     // Chance keeps the samples from falling in step with a loop.
     context->due = context->calls + 1 + bpf_get_prandom_u32() % (gap + 1);

@@ -117,4 +117,3 @@ func openHub(c *cli.Context, notes *term.Notes) (h *hub.Hub, address hub.Address
 	notes.Printf("tracers join with --hub %s, and need the key in %s", address, path)
 	return h, address, nil
 }
-

@@ -90,7 +90,8 @@ func TestCalmJobIsRestoredLaterAfterEachRelapse(t *testing.T) {
 		charge(a, 100, callsAt(1, 200_000))
 		charge(a, 100)
 		windows := 1
-		for ; len(a.Review(a.charged, []Load{{Function: 1}}, 1e6)) == 0 && windows < 100; windows++ {
+		for len(a.Review(a.charged, []Load{{Function: 1}}, 1e6)) == 0 && windows < 100 {
+			windows++
 		}
 		waits = append(waits, windows)
 	}
@@ -198,7 +199,8 @@ func TestBurstsAreNotLeftOut(t *testing.T) {
 	for countsLeft, opening := 0, 0; opening < 4000; opening++ {
 		now += 30_000_000 + random.Int64N(cycle)
 		if _, _, ok := e.Clock(); ok && countsLeft > 0 {
-			c, changed := NewCount(Span{now, now + 5_000_000}, 1, 0), false
+			var changed bool
+			c := NewCount(Span{now, now + 5_000_000}, 1, 0)
 			launches(c.Span, func(time int64) { c.Tick(0, time) })
 			if estimates, changed = e.AddCount(estimates, c); changed {
 				countsLeft = 1

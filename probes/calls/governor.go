@@ -100,7 +100,7 @@ func (g *governor) shed(p *process, functions []uint16) {
 // Otherwise the kernel could take a thread's next call for a part of its last.
 func (g *governor) keepExits(p *process) {
 	for _, library := range p.probed {
-		g.attach(p, &library.windowed, slices.DeleteFunc(library.probes(p.sampler.isSampled, 0), probe.isEntry))
+		g.attach(&library.windowed, slices.DeleteFunc(library.probes(p.sampler.isSampled, 0), probe.isEntry))
 	}
 	g.lingering = true
 }
@@ -130,12 +130,12 @@ func (g *governor) reshape(p *process, changed []uint16) {
 	s := p.sampler
 	for _, library := range p.probed {
 		if slices.ContainsFunc(library.placements, func(placed placement) bool { return slices.Contains(changed, placed.entry.Value) }) {
-			g.attach(p, &library.steady, library.probes(func(placed *placement) bool { return !s.isSampled(placed) }, 0))
+			g.attach(&library.steady, library.probes(func(placed *placement) bool { return !s.isSampled(placed) }, 0))
 		}
 	}
 }
 
-func (t *Tracer) attach(p *process, a *attachment, wanted []probe) {
+func (t *Tracer) attach(a *attachment, wanted []probe) {
 	if err := a.set(wanted); err != nil && !gone(err) {
 		t.out.Losses = append(t.out.Losses, trace.Loss{Time: probes.Now(), Cause: "probes could not be placed: " + err.Error(), Count: 1})
 	}
