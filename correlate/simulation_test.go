@@ -97,6 +97,7 @@ func (s *simulation) emit(e trace.Event, start int64) {
 
 func (s *simulation) begin(r *simRank) {
 	e := trace.Event{
+		Device:  trace.None,
 		Process: processID(r.number), Thread: r.number, Posted: s.now,
 		Comm: trace.CommID(1 + s.IntN(2)), Peer: s.Int32N(int32(len(s.ranks))), Tag: s.Int32N(2),
 	}

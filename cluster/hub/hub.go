@@ -139,7 +139,7 @@ func (h *Hub) Run(ctx context.Context, findings trace.Sink, views ...View) error
 	// A match by counting needs no clock, and findings know how far to trust the times.
 	h.matcher = correlate.NewSkewedMatcher(findings, int64(time.Second))
 	h.views, h.merger = views, cluster.NewMerger(h.matcher)
-	consumer, err := h.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{})
+	consumer, err := h.stream.OrderedConsumer(context.WithoutCancel(ctx), jetstream.OrderedConsumerConfig{})
 	if err != nil {
 		return err
 	}
