@@ -26,8 +26,7 @@ func (s *stencil) call(rank int, op trace.OpID, role trace.Role, peer int, bytes
 	s.clocks[rank] = start + 300*int64(op) + s.Int64N(400)
 	s.calls++
 	s.batch.Events = append(s.batch.Events, trace.Event{
-		Device: trace.None,
-		End:    s.clocks[rank], Duration: s.clocks[rank] - start, Posted: start, Bytes: bytes, Comm: 1, Op: op, Role: role,
+		End: s.clocks[rank], Duration: s.clocks[rank] - start, Posted: start, Bytes: bytes, Comm: 1, Op: op, Role: role,
 		Process: processID(int32(rank)), Thread: int32(rank), Peer: int32(peer), Site: trace.SiteID(op), Device: trace.None, PeerDevice: trace.None,
 	})
 	return &s.batch.Events[len(s.batch.Events)-1]
