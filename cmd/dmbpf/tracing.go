@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -116,7 +118,12 @@ func (t *tracing) follow(ctx context.Context, out io.Writer, live term.LiveOptio
 	}()
 	err := t.Run(ctx, t.recorder)
 	stop()
-	err = errors.Join(err, <-shown, t.recorder.Close(), term.Print(out, t.summary.Report(), term.PrintOptions{}))
+	showErr := <-shown
+	err = errors.Join(err, t.recorder.Close())
+	// A reader such as head may have had enough, which ends the trace as Ctrl-C does.
+	if showErr = cmp.Or(showErr, term.Print(out, t.summary.Report(), term.PrintOptions{})); !errors.Is(showErr, syscall.EPIPE) {
+		err = errors.Join(err, showErr)
+	}
 	if dir := t.flags.String("output"); dir != "" && err == nil {
 		t.notes.Printf("recorded in %s; `dmbpf report %s` reads it", dir, dir)
 	}
