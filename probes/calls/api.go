@@ -119,6 +119,7 @@ type Output struct {
 type Registry interface {
 	Process(id trace.ProcessID) trace.Process
 	SetRank(id trace.ProcessID, rank int32) (row trace.Process, changed bool)
+	IsLauncher(id trace.ProcessID) bool
 	JoinWorld(id trace.ProcessID, rank int32, world uint64) trace.Process
 }
 

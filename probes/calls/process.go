@@ -292,7 +292,9 @@ func (t *Tracer) finish(p *process) {
 	}
 	for i := range p.layers {
 		l := &p.layers[i]
-		if !l.inherited { // A fork's child hardly ever uses its parent's libraries.
+		// No call was seen after the gap. A fork's child only inherits its libraries, and
+		// mpirun loads CUDA's only to list the GPUs, so neither is taken to have made any in it.
+		if !l.inherited && !t.out.Registry.IsLauncher(p.id) {
 			t.settleGap(l)
 		}
 		if l.decoder != nil {

@@ -14,6 +14,8 @@ type process struct {
 	trace.Process
 	// rankIsKnown is true once a library has said the rank, which overrules the environment.
 	rankIsKnown bool
+	// hasChildren is true once a child of it has been followed.
+	hasChildren bool
 	// resumed is when it was last continued.
 	resumed int64
 	origin  Origin
@@ -36,6 +38,12 @@ func (f *Follower) process(id trace.ProcessID) (process, bool) {
 func (f *Follower) Process(id trace.ProcessID) trace.Process {
 	p, _ := f.process(id)
 	return p.Process
+}
+
+// IsLauncher reports whether a process has started others and has no rank itself.
+func (f *Follower) IsLauncher(id trace.ProcessID) bool {
+	p, _ := f.process(id)
+	return p.hasChildren && p.Rank == trace.None
 }
 
 // Processes returns the followed processes that have not exited.
@@ -84,6 +92,9 @@ func (f *Follower) add(p process) {
 	if known := f.processes[p.ID]; known == nil || known.End != 0 {
 		f.processes[p.ID] = &p
 		f.live++
+		if parent := f.processes[p.Parent]; parent != nil {
+			parent.hasChildren = true
+		}
 		f.batch.Processes = append(f.batch.Processes, p.Process)
 	}
 }
