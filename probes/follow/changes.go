@@ -113,7 +113,14 @@ func (f *Follower) scan(id trace.ProcessID, arrival Arrival) []Mapping {
 		f.notify("the children of pid %d may be probed late: %v", id.PID(), err)
 	}
 	if p, _ := f.process(id); !p.origin.Probed || p.FromBirth && arrival.Unheld != 0 {
-		f.update(id, func(p *process) { p.origin.Probed, p.FromBirth = true, p.FromBirth && arrival.Unheld == 0 })
+		// The scan may have met a program whose exec is not reported yet, and a node places a process when it is first probed.
+		rank, world, _ := placeInJob(id.PID())
+		f.update(id, func(p *process) {
+			if p.Rank == trace.None && !p.rankIsKnown {
+				p.Rank, p.World = rank, world
+			}
+			p.origin.Probed, p.FromBirth = true, p.FromBirth && arrival.Unheld == 0
+		})
 	}
 	return mappings
 }

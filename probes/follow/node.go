@@ -77,16 +77,24 @@ func (f *Follower) move(id trace.ProcessID, time int64) {
 		}
 		return
 	}
-	var parent trace.ProcessID
-	if above, err := statOf(stat.PPID); err == nil {
-		parent = IDOf(above)
-	}
-	row := trace.Process{ID: id, Parent: parent, Name: stat.Comm, Rank: trace.None, Start: time}
+	row := trace.Process{ID: id, Parent: parentOf(id), Name: stat.Comm, Rank: trace.None, Start: time}
 	f.add(process{Process: row, origin: OriginOf(id)})
 	f.later(id, func() {
 		f.identify(id)
 		f.scan(id, Arrival{Unheld: time})
 	})
+}
+
+// parentOf returns 0 for a process that has gone.
+func parentOf(id trace.ProcessID) trace.ProcessID {
+	stat, err := statOf(id.PID())
+	if err != nil || IDOf(stat) != id {
+		return 0
+	}
+	if stat, err = statOf(stat.PPID); err != nil {
+		return 0
+	}
+	return IDOf(stat)
 }
 
 // tidy has a node's watcher let go of the files of jobs that have ended.

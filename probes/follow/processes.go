@@ -117,7 +117,8 @@ func (f *Follower) addChild(id, parent trace.ProcessID, name string, time int64)
 		child.Rank, child.World, child.launch = inherited.Rank, inherited.World, inherited.launch
 		child.origin = Origin{Owner: inherited.origin.Owner, Cgroups: inherited.origin.Cgroups}
 	} else if f.scope != nil {
-		child.origin = OriginOf(id)
+		// The kernel names no parent that it does not follow yet, as when the node starts beside a launcher.
+		child.Parent, child.origin = cmp.Or(parent, parentOf(id)), OriginOf(id)
 	}
 	f.mutex.Lock()
 	child.launch = cmp.Or(f.launches[parent], child.launch)
