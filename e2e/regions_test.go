@@ -45,7 +45,7 @@ func TestRegions(t *testing.T) {
 	if barriers != len(want)-1 {
 		t.Errorf("%d barriers, want %d", barriers, len(want)-1)
 	}
-	dmbpf(t, dir, "report", recordingName).succeeds().prints("größe")
+	dmbpf(t, dir, "report", "--json", recordingName).succeeds().prints("größe")
 }
 
 func TestRegionThatIsNotFound(t *testing.T) {

@@ -92,6 +92,6 @@ func TestBrowserShowsAGPURecordingThroughATunnel(t *testing.T) {
 }
 
 func TestViewRefusesWhatIsNoRecording(t *testing.T) {
-	dmbpf(t, t.TempDir(), "view").refuses("one recording")
+	dmbpf(t, t.TempDir(), "view").refuses("needs a recording")
 	dmbpf(t, t.TempDir(), "view", ".").refuses("not a recording")
 }

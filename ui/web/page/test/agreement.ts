@@ -126,6 +126,7 @@ async function checkCalls(page: Page, report: Report): Promise<void> {
 
 /** Checks that the address selects by exactly these flags, and every view against `report --json` with them. It ends on the last view. */
 export async function agrees(page: Page, ...expectedFlags: string[]): Promise<void> {
+  await settled(page); // The driver hears of a new address only after the input that caused it.
   const selection = selectionOf(page);
   assert.deepEqual(Object.keys(selection), expectedFlags);
   const flags = Object.entries(selection).map(([name, value]) => `--${name}=${value}`);
