@@ -172,7 +172,8 @@ func (e *Estimator) read(out []trace.Estimate, pace rate, time int64) []trace.Es
 		}
 		before := e.last
 		if f.rate < 0 {
-			before = readings
+			// No reading starts the first stretch, in which removing the probes also holds up the job.
+			before = withoutFloor(readings)
 		}
 		out = e.between(out, function, time, before, readings, bounded)
 		*f = past{op: f.op, since: time, rate: now, steady: agrees && now > 0, faded: faded}
@@ -187,10 +188,7 @@ func (e *Estimator) read(out []trace.Estimate, pace rate, time int64) []trace.Es
 func (e *Estimator) End(out []trace.Estimate, function uint16, until int64, exited bool) []trace.Estimate {
 	f, after := e.functions[function], map[kind]reading{}
 	if !exited {
-		for k, r := range e.last {
-			r.low = 0
-			after[k] = r
-		}
+		after = withoutFloor(e.last)
 	}
 	first := len(out)
 	out = e.between(out, function, max(f.since, until), e.last, after, f.steady || f.faded)
@@ -203,6 +201,16 @@ func (e *Estimator) End(out []trace.Estimate, function uint16, until int64, exit
 		}
 	}
 	return out
+}
+
+// withoutFloor stands in for the readings at an end of a gap that has none.
+func withoutFloor(readings map[kind]reading) map[kind]reading {
+	copied := make(map[kind]reading, len(readings))
+	for k, r := range readings {
+		r.low = 0
+		copied[k] = r
+	}
+	return copied
 }
 
 // between takes each rate to change evenly over a gap, and to stay near its values at the two ends.
