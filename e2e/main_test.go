@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -24,6 +26,12 @@ func TestMain(m *testing.M) {
 	// Under sudo, dmbpf would start jobs as a user who cannot enter the tests' folders.
 	for _, name := range []string{"SUDO_UID", "SUDO_GID", "SUDO_USER"} {
 		_ = os.Unsetenv(name)
+	}
+	// Children inherit a signal that is ignored, as under nohup, but not one that is caught.
+	for _, s := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
 	}
 	m.Run()
 }
