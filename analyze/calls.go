@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -57,7 +58,7 @@ func (t *callTable) byOrigin(v *view) map[origin]*callCounter {
 	sums := map[origin]*callCounter{}
 	for _, p := range v.selected {
 		for o, c := range t.counters.of(p) {
-			entry(sums, o).merge(c)
+			keyed.Entry(sums, o).merge(c)
 		}
 	}
 	return sums
@@ -80,8 +81,8 @@ func (t *callTable) report(v *view, r *Report) {
 		own := map[Function]*callCounter{}
 		for o, c := range t.counters.of(p) {
 			function := v.ops[o.op()]
-			entry(own, function).merge(c)
-			entry(all, function).merge(c)
+			keyed.Entry(own, function).merge(c)
+			keyed.Entry(all, function).merge(c)
 		}
 		r.Calls = append(r.Calls, sortedRows(own,
 			func(f Function, c *callCounter) Call { return Call{f, v.who(p), c.tally(v, scope{p, f})} },

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -80,7 +81,7 @@ func (t *collectiveTable) report(v *view, r *Report) {
 	totals := map[key]*total{}
 	for _, p := range v.selected {
 		for k, c := range t.byComm.of(p) {
-			sum := entry(totals, key{v.ops[trace.OpID(k)], v.world(p), k >> 16})
+			sum := keyed.Entry(totals, key{v.ops[trace.OpID(k)], v.world(p), k >> 16})
 			sum.merge(&c.callCounter)
 			sum.finished.merge(&c.finished)
 			if sum.last != p {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -123,7 +124,7 @@ func (c *consumer) charge(s *series, isGPU bool, joules float64, start, end int6
 	}
 	perNanosecond := (a.held - later) / float64(max(known-a.settled, inRegions))
 	for region, stay := range a.stays {
-		if total := entry(c.joules, region); isGPU {
+		if total := keyed.Entry(c.joules, region); isGPU {
 			total.GPUJoules += perNanosecond * float64(stay)
 		} else {
 			total.CPUJoules += perNanosecond * float64(stay)
@@ -142,7 +143,7 @@ func (l *energyLedger) report(v *view) []RegionEnergy {
 		joules := l.byProcess[p.index].joules
 		for _, region := range slices.Sorted(maps.Keys(joules)) {
 			if name := v.regions[region]; len(v.selection.Regions) == 0 || v.selectedRegions[region] {
-				total := entry(byName, name)
+				total := keyed.Entry(byName, name)
 				total.CPUJoules += joules[region].CPUJoules
 				total.GPUJoules += joules[region].GPUJoules
 			}

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -90,7 +91,7 @@ func (t *flowTable) addBatch(h *history, batch *trace.Batch) {
 		if len(t.flows) >= maxFlows && t.flows[key] == nil {
 			key = flowKey{process: key.process, ends: ends{protocol: row.Protocol}}
 		}
-		c := entry(t.flows, key)
+		c := keyed.Entry(t.flows, key)
 		h.extend(row.Start, row.End)
 		if !h.selection.hasTime(row.End) || !h.hasTraffic(row) {
 			continue
@@ -98,7 +99,7 @@ func (t *flowTable) addBatch(h *history, batch *trace.Batch) {
 		if c.byCall == nil {
 			c.byCall = map[trace.OpID]*SocketBytes{}
 		}
-		entry(c.byCall, row.Within).add(SocketBytes{SentBytes: row.SentBytes, ReceivedBytes: row.ReceivedBytes})
+		keyed.Entry(c.byCall, row.Within).add(SocketBytes{SentBytes: row.SentBytes, ReceivedBytes: row.ReceivedBytes})
 		c.retransmits += row.Retransmits
 		if row.RoundTrip > 0 {
 			c.roundTrips++
@@ -127,7 +128,7 @@ func (t *flowTable) report(v *view, r *Report) {
 		}
 		for op, bytes := range c.byCall {
 			flow.add(*bytes)
-			entry(byCall, v.ops[op]).add(*bytes)
+			keyed.Entry(byCall, v.ops[op]).add(*bytes)
 		}
 		// A call that was not probed leaves its bytes outside any call, where a selection of functions misses them.
 		flow.Exact = flow.Exact && (len(v.selection.Ops) == 0 || v.unseen(scope{process: key.process}) == 0)

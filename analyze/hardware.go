@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -128,7 +129,7 @@ func (t *hardwareTable) addBatch(h *history, batch *trace.Batch) {
 		if meter.Process != 0 {
 			key.process = h.process(meter.Process)
 		}
-		s := entry(t.byName, key)
+		s := keyed.Entry(t.byName, key)
 		s.seriesKey, s.unit, s.additive, t.byID[meter.ID] = key, meter.Unit, meter.Additive, s
 	}
 

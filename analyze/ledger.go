@@ -3,6 +3,8 @@ package analyze
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/dmbpf/dmbpf/internal/keyed"
 )
 
 type integer interface{ ~int32 | ~uint32 | ~uint64 }
@@ -36,7 +38,7 @@ func newIndex[K integer, V any]() index[K, V] {
 
 // insert makes a zero value for a key that has none.
 func (x *index[K, V]) insert(key K) *V {
-	value := entry(x.values, key)
+	value := keyed.Entry(x.values, key)
 	*x.slotOf(key) = slot[K, V]{key, value}
 	if 2*len(x.values) > len(x.slots) {
 		x.slots = make([]slot[K, V], 4*len(x.slots))
@@ -70,16 +72,6 @@ func (l *ledger[K, V]) of(p *process) map[K]*V {
 		return nil
 	}
 	return l.pages[p.index].values
-}
-
-// entry finds a value in a map, or makes a zero one.
-func entry[K comparable, V any](values map[K]*V, key K) *V {
-	value := values[key]
-	if value == nil {
-		value = new(V)
-		values[key] = value
-	}
-	return value
 }
 
 // sortedRows makes a row of each entry. The result is never nil, so JSON shows it as a list.

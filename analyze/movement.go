@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/bits"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -62,7 +63,7 @@ func (t *movementTable) report(v *view, r *Report) {
 	kinds, roles := map[kind]*histogram{}, map[string]trace.Role{}
 	for _, p := range v.selected {
 		for key, h := range t.byRole.of(p) {
-			total := entry(kinds, kind{v.ops[trace.OpID(key)].API, trace.Role(key >> 16)})
+			total := keyed.Entry(kinds, kind{v.ops[trace.OpID(key)].API, trace.Role(key >> 16)})
 			total.add(&h.counter)
 			for i, count := range &h.buckets {
 				total.buckets[i] += count

@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -72,7 +73,7 @@ func (t *pairTable) sentBy(v *view, processes []*process, unpaired *counter) []P
 		}
 		for key, c := range t.byPeer.of(p) {
 			if peer := int32(key >> 32); peer >= 0 && p.Rank >= 0 {
-				entry(routes, Route{v.ops[trace.OpID(key)].API, v.world(p), p.Rank, peer}).add(c)
+				keyed.Entry(routes, Route{v.ops[trace.OpID(key)].API, v.world(p), p.Rank, peer}).add(c)
 			} else {
 				unpaired.add(c)
 				doubtful += c.count

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -127,7 +128,7 @@ func (b *branch) child(s step) *branch {
 	if b.children == nil {
 		b.children = map[step]*branch{}
 	}
-	child := entry(b.children, s)
+	child := keyed.Entry(b.children, s)
 	child.step, child.parent = s, b
 	return child
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -196,7 +197,7 @@ func (p *peak) report(v *view, component string, users gpuUsers) *Peak {
 			gpus := users[m.process]
 			isElsewhere := isGPULink(p.series.name) && len(gpus) > 0 && !slices.Contains(gpus, component)
 			if v.isSelected(m.process) && v.isBeside(m.process, component) && !isElsewhere {
-				*entry(sums, key{m.process, m.op}) += bytes
+				*keyed.Entry(sums, key{m.process, m.op}) += bytes
 			}
 		}
 		return sortedRows(sums,

@@ -3,6 +3,7 @@ package analyze
 import (
 	"slices"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -109,7 +110,7 @@ func rate[K comparable, Row any](known *trends[K], rows []Row, elapsed float64, 
 	rated := make([]Rated[Row], len(rows))
 	for i := range rows {
 		key, count, bytes := read(&rows[i])
-		t := entry(*known, key)
+		t := keyed.Entry(*known, key)
 		if elapsed > 0 {
 			// An estimate can fall from one pulse to the next; a rate cannot be negative.
 			now := Rate{float64(max(count-t.count, 0)) / elapsed, float64(max(bytes-t.bytes, 0)) / elapsed}

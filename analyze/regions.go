@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -28,7 +29,7 @@ func (t *regionTable) report(v *view, r *Report) {
 	byName := map[string]*counter{}
 	for _, p := range v.selected {
 		for region, c := range t.byRegion.of(p) {
-			entry(byName, v.regions[region]).add(c)
+			keyed.Entry(byName, v.regions[region]).add(c)
 		}
 	}
 	unseen := v.unseen(scope{})

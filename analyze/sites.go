@@ -3,6 +3,7 @@ package analyze
 import (
 	"cmp"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -33,7 +34,7 @@ func (t *callTable) sites(v *view) []Site {
 	byName := map[Site]*callCounter{}
 	for o, c := range t.byOrigin(v) {
 		if site := v.pathOf(o).Site; site != 0 {
-			entry(byName, Site{Function: v.ops[o.op()], CallSite: v.callSite(site)}).merge(c)
+			keyed.Entry(byName, Site{Function: v.ops[o.op()], CallSite: v.callSite(site)}).merge(c)
 		}
 	}
 	return sortedRows(byName,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -45,7 +46,7 @@ func (d *Detector) commOf(j *job, id trace.CommID) *comm {
 	if j.comms == nil || len(j.comms) > maxCollectives {
 		j.comms = map[trace.CommID]*comm{}
 	}
-	c := entry(j.comms, id)
+	c := keyed.Entry(j.comms, id)
 	if c.leads == nil {
 		c.leads = map[*thread]int64{}
 	}

@@ -127,13 +127,3 @@ func greatest[K comparable](values map[K]int64, order func(a, b K) int) (best K)
 	}
 	return best
 }
-
-// entry finds a value in a map, or makes a zero one.
-func entry[K comparable, V any](values map[K]*V, key K) *V {
-	value := values[key]
-	if value == nil {
-		value = new(V)
-		values[key] = value
-	}
-	return value
-}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -56,7 +57,7 @@ func (d *Detector) addMeters(rows []trace.Meter) {
 	for _, row := range rows {
 		switch m := (meter{name: row.Name}); {
 		case row.Process != 0 && row.Name == "gpu_memory":
-			p, g := d.process(row.Process), entry(d.gpus, row.Component)
+			p, g := d.process(row.Process), keyed.Entry(d.gpus, row.Component)
 			if !slices.Contains(p.gpus, g) {
 				p.gpus, g.users = append(p.gpus, g), append(g.users, p)
 			}
@@ -64,7 +65,7 @@ func (d *Detector) addMeters(rows []trace.Meter) {
 			m.process = d.process(row.Process)
 			d.meters[row.ID] = m
 		case row.Name == "throttle" || row.Name == "utilization":
-			m.gpu = entry(d.gpus, row.Component)
+			m.gpu = keyed.Entry(d.gpus, row.Component)
 			d.meters[row.ID] = m
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -90,7 +91,7 @@ func (r *roster) processIn(id trace.ProcessID, world uint64) *process {
 }
 
 func (r *roster) join(p *process, world uint64) {
-	p.job = entry(r.jobs, world)
+	p.job = keyed.Entry(r.jobs, world)
 	p.job.processes = append(p.job.processes, p)
 }
 
@@ -119,7 +120,7 @@ func (r *roster) thread(owner trace.ProcessID, id int32) *thread {
 	if p.threads == nil {
 		p.threads, p.wasted, p.enqueued = map[int32]*thread{}, map[wasteKey]*waste{}, map[trace.CommID]*enqueued{}
 	}
-	t := entry(p.threads, id)
+	t := keyed.Entry(p.threads, id)
 	if t.process == nil {
 		t.process, t.owner, t.id, t.index = p, owner, id, r.threads
 		r.threads++

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -29,7 +30,7 @@ type enqueued struct {
 
 func (p *process) enqueue(e *trace.Event) {
 	if len(p.enqueued) < maxCollectives || p.enqueued[e.Comm] != nil {
-		q := entry(p.enqueued, e.Comm)
+		q := keyed.Entry(p.enqueued, e.Comm)
 		*q = enqueued{count: q.count + 1, last: place{e.Site, e.Op}, posted: e.Posted, previousDone: q.done}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/internal/units"
 	"github.com/dmbpf/dmbpf/trace"
 )
@@ -89,7 +90,7 @@ func (t *thread) addWaste(e *trace.Event, f *function) {
 }
 
 func (p *process) waste(r *rule, e *trace.Event, time int64) {
-	w := entry(p.wasted, wasteKey{r, place{e.Site, callOf(e)}})
+	w := keyed.Entry(p.wasted, wasteKey{r, place{e.Site, callOf(e)}})
 	*w = waste{w.calls + 1, w.bytes + max(e.Bytes, 0), w.time + time, cmp.Or(w.first, e.Start()), e.End}
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+
+	"github.com/dmbpf/dmbpf/internal/keyed"
 )
 
 const (
@@ -67,7 +69,7 @@ func (t *thread) addPaced(s interval, to place, bytes int64) {
 	if p.habituals[key] == nil && len(p.habituals) == maxLikenesses {
 		return
 	}
-	h := entry(p.habituals, key)
+	h := keyed.Entry(p.habituals, key)
 	if h.window.count == 0 {
 		h.likeness, p.touched = key, append(p.touched, h)
 	}
