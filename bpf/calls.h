@@ -2,6 +2,7 @@
 // An API's file includes this and defines the two functions below.
 #pragma once
 
+#include "cookie.h"
 #include "stacks.h"
 
 // Runs at the entry of a call that is not inside another of its layer.
@@ -95,20 +96,25 @@ static __always_inline struct call *call_of(struct thread *thread, __u64 layer) 
   return &thread->calls[layer < LAYERS ? layer : 0];
 }
 
-static __always_inline bool began_before(const struct call *call, __u32 edge) {
-  __u64 *time = bpf_map_lookup_elem(&edges, &edge);
-  return time && call->head.start_ns < *time;
+static __always_inline bool missed_window(const struct call *call) {
+  if (!(call->flags & PROBE_WINDOWED)) return false;
+  __u32 edge = EDGE_WINDOW;
+  __u64 *opened = bpf_map_lookup_elem(&edges, &edge);
+  return opened && call->head.start_ns < *opened;
 }
 
-static __always_inline bool missed_window(const struct call *call) {
-  return call->flags & PROBE_WINDOWED && began_before(call, EDGE_WINDOW);
+__noinline int lost_its_exit(const struct call *call) {
+  if (!call) return false;
+  if (call->flags & PROBE_WINDOWED) return missed_window(call);
+  struct outage_key key = {call->head.process, call->head.function};
+  __u64 *until = bpf_map_lookup_elem(&outages, &key);
+  return until && call->head.start_ns < *until;
 }
 
 // Whether a call that has not been seen to end is still under way, given that the thread's stack is at frame.
 static __always_inline bool encloses(const struct call *call, __u64 frame) {
-  if (!call->frame || call->frame < frame || call->flags & PROBE_REPORTED || missed_window(call))
+  if (!call->frame || call->frame < frame || call->flags & PROBE_REPORTED || lost_its_exit(call))
     return false;
-  if (began_before(call, EDGE_RESHAPED)) return false;
   return call->flags & PROBE_RETURN || read_word(call->frame) == call->head.return_address;
 }
 
@@ -213,6 +219,16 @@ static __noinline void check_pace(struct thread *thread) {
   thread->lap_ns = now;
 }
 
+static __noinline void report_nested(__u16 function) {
+  if (bpf_get_prandom_u32() % NESTED_CALLS) return;
+  struct record nested = {.end_ns = bpf_ktime_get_ns(),
+                          .process = current_process(),
+                          .thread = current_thread_id(),
+                          .function = function,
+                          .kind = RECORD_NESTED};
+  emit(&nested, sizeof(nested));
+}
+
 static __always_inline void enter(struct pt_regs *context, struct probe probe, __u64 frame) {
   __u32 row = probe.value;
   const struct function *function = bpf_map_lookup_elem(&functions, &row);
@@ -223,7 +239,7 @@ static __always_inline void enter(struct pt_regs *context, struct probe probe, _
     return enter_only(context, thread, probe, function, frame);
 
   struct call *call = call_of(thread, probe.layer);
-  if (call->frame && is_part_of(call, probe, frame)) return;
+  if (call->frame && is_part_of(call, probe, frame)) return report_nested(probe.value);
   abandon(call);
   if (capture(call, thread, context, probe, function, frame)) decode_entry(call, function);
 }
@@ -259,7 +275,7 @@ int on_probe(struct pt_regs *context) {
   union {
     __u64 cookie;
     struct probe probe;
-  } attached = {bpf_get_attach_cookie(context)};
+  } attached = {read_cookie(context)};
   struct probe probe = attached.probe;
   if (probe.layer >= LAYERS) return 0;
   __u64 sp = context->sp, bp = context->bp;

@@ -19,6 +19,9 @@ char __license[] SEC("license") = "Dual MIT/GPL";
 // The depth of the tracer's pid namespace. Every pid here is a pid in that namespace.
 const volatile __u32 pid_level = 0;
 
+// Which helpers of Linux 5.15 the kernel has. Its verifier never looks at a branch that these rule out.
+const volatile bool have_cookies = true, have_task_pt_regs = true;
+
 // The traced processes: pid to trace.ProcessID. follow.bpf.c keeps it; all objects share it.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
@@ -30,6 +33,13 @@ struct {
 
 static __always_inline struct task_struct *current_task(void) {
   return (struct task_struct *)bpf_get_current_task();
+}
+
+#define KERNEL_STACK_BYTES 16384
+
+// Where the registers lie with which a task last entered the kernel, for a kernel without bpf_task_pt_regs.
+static __always_inline void *top_of_kernel_stack(struct task_struct *task) {
+  return BPF_CORE_READ(task, stack) + KERNEL_STACK_BYTES - sizeof(struct pt_regs);
 }
 
 // Returns 0 for a task outside the tracer's pid namespace.

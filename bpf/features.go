@@ -4,9 +4,44 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/features"
 )
 
 // Disabled reports whether DMBPF_DISABLE names a kernel feature, which forces the fallback for it.
 func Disabled(feature string) bool {
 	return slices.Contains(strings.Split(os.Getenv("DMBPF_DISABLE"), ","), feature)
+}
+
+// HaveCookies reports whether a probe can carry an attach cookie.
+var HaveCookies = haveHelper("cookies", asm.FnGetAttachCookie)
+
+var haveTaskPtRegs = haveHelper("task_pt_regs", asm.FnTaskPtRegs)
+
+func haveHelper(feature string, helper asm.BuiltinFunc) func() bool {
+	return sync.OnceValue(func() bool {
+		return !Disabled(feature) && features.HaveProgramHelper(ebpf.Kprobe, helper) == nil
+	})
+}
+
+// HavePointerArguments reports whether the verifier checks a function that takes pointers on its own (e5069b9c23b3).
+// Otherwise it would follow every path through every call, and the decoders have too many.
+func HavePointerArguments() bool {
+	number := &btf.Int{Name: "int", Size: 4, Encoding: btf.Signed}
+	function := func(name string, first asm.Instruction, arguments ...btf.FuncParam) asm.Instruction {
+		signature := &btf.FuncProto{Return: number, Params: arguments}
+		return btf.WithFuncMetadata(first.WithSymbol(name), &btf.Func{Name: name, Type: signature, Linkage: btf.GlobalFunc})
+	}
+	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{Type: ebpf.Kprobe, License: "MIT", Instructions: asm.Instructions{
+		function("caller", asm.Mov.Imm(asm.R1, 0)),
+		asm.Call.Label("callee"),
+		asm.Return(),
+		function("callee", asm.Mov.Imm(asm.R0, 0), btf.FuncParam{Name: "pointer", Type: &btf.Pointer{Target: number}}),
+		asm.Return(),
+	}})
+	return err == nil && program.Close() == nil
 }

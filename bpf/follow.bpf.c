@@ -47,6 +47,8 @@ struct change {
   bool held;
   // Whether the other programs pass it over until the tracer knows its new owner.
   bool veiled;
+  // Whether it is the child of a fork that the parent's budget had no room for.
+  bool unaffordable;
   __u8 name[16];
 };
 EXPORT_TYPE(struct, change);
@@ -69,13 +71,24 @@ struct {
   __type(value, __u8);
 } plain_files SEC(".maps");
 
-// The pids that have probes, which a fork's child needs too.
+// What probing a child takes from its parent's budget, as the time in which that is earned, and when all will
+// have been.
+struct allowance {
+  __u64 price_ns, paid_ns;
+  // Whether the parent of this process could not pay for it.
+  bool unaffordable;
+};
+
+// A pool of workers is forked at once.
+#define FORKS_ON_CREDIT 64
+
+// The pids whose code needs probes, as that of their forks then does too.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(max_entries, 65536);
   __uint(map_flags, BPF_F_NO_PREALLOC);
   __type(key, __u32);
-  __type(value, __u8);
+  __type(value, struct allowance);
 } probed SEC(".maps");
 
 // The pids that have been stopped at some time. Key 0 is there for as long as processes may be stopped.
@@ -123,6 +136,11 @@ static __always_inline struct change *begin_change(enum change_kind kind, __u64 
   return change;
 }
 
+static __always_inline struct pid *foreground_group(struct tty_struct *terminal) {
+  if (bpf_core_field_exists(terminal->ctrl)) return BPF_CORE_READ(terminal, ctrl.pgrp);
+  return BPF_CORE_READ((struct tty_struct___old *)terminal, pgrp);
+}
+
 // Whether a stop would change what the job does: it reacts to SIGCONT, as mpirun does, or a
 // debugger, its parent or an interactive shell is watching it.
 static __always_inline bool stop_would_show(struct task_struct *task) {
@@ -130,12 +148,12 @@ static __always_inline bool stop_would_show(struct task_struct *task) {
   if (BPF_CORE_READ(task, group_leader, blocked.sig[0]) & 1 << (SIGCONT - 1)) return true;
   if (BPF_CORE_READ(task, ptrace) || parent_acts_on_stop(task)) return true;
   struct tty_struct *terminal = BPF_CORE_READ(task, signal, tty);
-  if (!terminal || !bpf_core_field_exists(terminal->ctrl)) return false;
+  if (!terminal) return false;
   struct task_struct *parent = BPF_CORE_READ(task, real_parent);
   struct pid *group = process_group(task);
   if (process_group(parent) == group) return false;
   // Launchers give their ranks groups too, but only a shell with background jobs guards against SIGTTOU.
-  return BPF_CORE_READ(terminal, ctrl.pgrp) == group ||
+  return foreground_group(terminal) == group ||
          BPF_CORE_READ(parent, sighand, action[SIGTTOU - 1].sa.sa_handler);
 }
 
@@ -179,6 +197,17 @@ static __always_inline void let_go(__u32 pid, __u64 process) {
   report(CHANGE_EXIT, process);
 }
 
+// The child takes over its parent's debt, so that its own forks are reported before it has been probed.
+static __always_inline void charge_fork(__u32 parent_pid, __u32 pid) {
+  struct allowance *parent = bpf_map_lookup_elem(&probed, &parent_pid);
+  if (!parent) return;
+  __u64 now = bpf_ktime_get_ns(), paid = parent->paid_ns > now ? parent->paid_ns : now;
+  struct allowance child = *parent;
+  child.unaffordable = paid - now > FORKS_ON_CREDIT * parent->price_ns;
+  if (!child.unaffordable) parent->paid_ns = paid + parent->price_ns;
+  if (bpf_map_update_elem(&probed, &pid, &child, BPF_ANY)) __sync_fetch_and_add(&lost_changes, 1);
+}
+
 SEC("raw_tp/sched_process_fork")
 int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *child) {
   if (BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid)) return 0;
@@ -193,6 +222,8 @@ int BPF_PROG(on_fork, struct task_struct *parent_task, struct task_struct *child
     __sync_fetch_and_add(&lost_changes, 1);
     return 0;
   }
+  // The child of a vfork may do nothing but exec.
+  if (BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent_task, mm)) charge_fork(parent_pid, pid);
   struct change *change = begin_change(CHANGE_FORK, process);
   if (!change) return 0;
   change->parent = parent;
@@ -222,6 +253,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
   if (!process) return 0;
   bpf_map_delete_elem(&threads, &thread);
   __u32 owner = owner_after_exec(task, program), pid = current_pid();
+  bpf_map_delete_elem(&probed, &pid);
   bool veiled = node_tracer && owner != (__u32)bpf_get_current_uid_gid();
   if (veiled) {
     __u64 nobody = 0;
@@ -259,16 +291,17 @@ static __always_inline void after_mmap(struct pt_regs *registers, __u64 address)
 }
 
 static __always_inline void in_new_child(void) {
-  struct task_struct *task = current_task(), *parent = BPF_CORE_READ(task, real_parent);
-  // A thread has its process's probes, and the child of a vfork may do nothing but exec.
+  struct task_struct *task = current_task();
+  // A thread has its process's probes.
   if (BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid)) return;
-  if (BPF_CORE_READ(task, mm) == BPF_CORE_READ(parent, mm)) return;
-  __u32 parent_pid = pid_of(parent);
+  __u32 pid = current_pid();
   __u64 process = followed_process();
-  if (!process || !bpf_map_lookup_elem(&probed, &parent_pid)) return;
+  struct allowance *allowance = bpf_map_lookup_elem(&probed, &pid);
+  if (!process || !allowance) return;
   struct change *change = begin_change(CHANGE_START, process);
   if (!change) return;
-  change->held = hold();
+  change->unaffordable = allowance->unaffordable;
+  change->held = !change->unaffordable && hold();
   bpf_ringbuf_submit(change, 0);
 }
 

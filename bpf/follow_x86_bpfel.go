@@ -13,20 +13,29 @@ import (
 	"github.com/cilium/ebpf"
 )
 
+type FollowAllowance struct {
+	_            structs.HostLayout
+	PriceNs      uint64
+	PaidNs       uint64
+	Unaffordable bool
+	_            [7]byte
+}
+
 type FollowChange struct {
-	_       structs.HostLayout
-	TimeNs  uint64
-	Process uint64
-	Parent  uint64
-	Address uint64
-	File    FollowFileKey
-	Thread  uint32
-	Owner   uint32
-	Kind    FollowChangeKind
-	Held    bool
-	Veiled  bool
-	Name    [16]uint8
-	_       [2]byte
+	_            structs.HostLayout
+	TimeNs       uint64
+	Process      uint64
+	Parent       uint64
+	Address      uint64
+	File         FollowFileKey
+	Thread       uint32
+	Owner        uint32
+	Kind         FollowChangeKind
+	Held         bool
+	Veiled       bool
+	Unaffordable bool
+	Name         [16]uint8
+	_            [1]byte
 }
 
 type FollowChangeKind uint32
@@ -149,6 +158,8 @@ const (
 	FollowProgOnSyscallExit = "on_syscall_exit"
 	FollowProgOwnPidLevel   = "own_pid_level"
 	FollowVarExportChange   = "export_change"
+	FollowVarHaveCookies    = "have_cookies"
+	FollowVarHaveTaskPtRegs = "have_task_pt_regs"
 	FollowVarLauncherPid    = "launcher_pid"
 	FollowVarLostChanges    = "lost_changes"
 	FollowVarNodeTracer     = "node_tracer"
@@ -225,6 +236,8 @@ type FollowMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type FollowVariableSpecs struct {
 	ExportChange   *ebpf.VariableSpec `ebpf:"export_change"`
+	HaveCookies    *ebpf.VariableSpec `ebpf:"have_cookies"`
+	HaveTaskPtRegs *ebpf.VariableSpec `ebpf:"have_task_pt_regs"`
 	LauncherPid    *ebpf.VariableSpec `ebpf:"launcher_pid"`
 	LostChanges    *ebpf.VariableSpec `ebpf:"lost_changes"`
 	NodeTracer     *ebpf.VariableSpec `ebpf:"node_tracer"`
@@ -279,6 +292,8 @@ func (m *FollowMaps) Close() error {
 // It can be passed to LoadFollowObjects or ebpf.CollectionSpec.LoadAndAssign.
 type FollowVariables struct {
 	ExportChange   *ebpf.Variable `ebpf:"export_change"`
+	HaveCookies    *ebpf.Variable `ebpf:"have_cookies"`
+	HaveTaskPtRegs *ebpf.Variable `ebpf:"have_task_pt_regs"`
 	LauncherPid    *ebpf.Variable `ebpf:"launcher_pid"`
 	LostChanges    *ebpf.Variable `ebpf:"lost_changes"`
 	NodeTracer     *ebpf.Variable `ebpf:"node_tracer"`

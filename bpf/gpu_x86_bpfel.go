@@ -94,6 +94,12 @@ const (
 	GPUGpuMeaningGPU_FIELD_OFFSET GPUGpuMeaning = 16
 )
 
+type GPUOutageKey struct {
+	_        structs.HostLayout
+	Process  uint64
+	Function uint64
+}
+
 type GPUThread struct {
 	_           structs.HostLayout
 	Process     uint64
@@ -187,7 +193,9 @@ const (
 	GPUMapEdges            = "edges"
 	GPUMapFunctions        = "functions"
 	GPUMapLosses           = "losses"
+	GPUMapOutages          = "outages"
 	GPUMapRecords          = "records"
+	GPUMapRelayed          = "relayed"
 	GPUMapThreads          = "threads"
 	GPUMapTraced           = "traced"
 	GPUProgOnProbe         = "on_probe"
@@ -195,6 +203,8 @@ const (
 	GPUVarExportGpuItem    = "export_gpu_item"
 	GPUVarExportGpuList    = "export_gpu_list"
 	GPUVarExportGpuMeaning = "export_gpu_meaning"
+	GPUVarHaveCookies      = "have_cookies"
+	GPUVarHaveTaskPtRegs   = "have_task_pt_regs"
 	GPUVarPidLevel         = "pid_level"
 )
 
@@ -252,7 +262,9 @@ type GPUMapSpecs struct {
 	Edges     *ebpf.MapSpec `ebpf:"edges"`
 	Functions *ebpf.MapSpec `ebpf:"functions"`
 	Losses    *ebpf.MapSpec `ebpf:"losses"`
+	Outages   *ebpf.MapSpec `ebpf:"outages"`
 	Records   *ebpf.MapSpec `ebpf:"records"`
+	Relayed   *ebpf.MapSpec `ebpf:"relayed"`
 	Threads   *ebpf.MapSpec `ebpf:"threads"`
 	Traced    *ebpf.MapSpec `ebpf:"traced"`
 }
@@ -265,6 +277,8 @@ type GPUVariableSpecs struct {
 	ExportGpuItem    *ebpf.VariableSpec `ebpf:"export_gpu_item"`
 	ExportGpuList    *ebpf.VariableSpec `ebpf:"export_gpu_list"`
 	ExportGpuMeaning *ebpf.VariableSpec `ebpf:"export_gpu_meaning"`
+	HaveCookies      *ebpf.VariableSpec `ebpf:"have_cookies"`
+	HaveTaskPtRegs   *ebpf.VariableSpec `ebpf:"have_task_pt_regs"`
 	PidLevel         *ebpf.VariableSpec `ebpf:"pid_level"`
 }
 
@@ -293,7 +307,9 @@ type GPUMaps struct {
 	Edges     *ebpf.Map `ebpf:"edges"`
 	Functions *ebpf.Map `ebpf:"functions"`
 	Losses    *ebpf.Map `ebpf:"losses"`
+	Outages   *ebpf.Map `ebpf:"outages"`
 	Records   *ebpf.Map `ebpf:"records"`
+	Relayed   *ebpf.Map `ebpf:"relayed"`
 	Threads   *ebpf.Map `ebpf:"threads"`
 	Traced    *ebpf.Map `ebpf:"traced"`
 }
@@ -305,7 +321,9 @@ func (m *GPUMaps) Close() error {
 		m.Edges,
 		m.Functions,
 		m.Losses,
+		m.Outages,
 		m.Records,
+		m.Relayed,
 		m.Threads,
 		m.Traced,
 	)
@@ -319,6 +337,8 @@ type GPUVariables struct {
 	ExportGpuItem    *ebpf.Variable `ebpf:"export_gpu_item"`
 	ExportGpuList    *ebpf.Variable `ebpf:"export_gpu_list"`
 	ExportGpuMeaning *ebpf.Variable `ebpf:"export_gpu_meaning"`
+	HaveCookies      *ebpf.Variable `ebpf:"have_cookies"`
+	HaveTaskPtRegs   *ebpf.Variable `ebpf:"have_task_pt_regs"`
 	PidLevel         *ebpf.Variable `ebpf:"pid_level"`
 }
 

@@ -8,6 +8,24 @@ enum layer { LAYER_MPI, LAYER_NCCL, LAYER_CUDA_RUNTIME, LAYER_CUDA, LAYER_REGION
 
 #define MAX_ARGS 16
 
+enum probe_flag {
+  PROBE_EXIT = 1,
+  // The function's end is seen by a return probe, which hides its return address.
+  PROBE_RETURN = 2,
+  // The frame is relative to rbp, not rsp.
+  PROBE_FROM_RBP = 4,
+  // The probe comes and goes, so the exit of a call may be missed.
+  PROBE_WINDOWED = 8,
+  // On an exit: the library has just been initialised.
+  PROBE_STARTS = 16,
+  // On an entry: the exit that a call to MPI_PROC_NULL takes has no probe.
+  PROBE_SKIPS_NULL = 32,
+  // On a call: it was reported at its entry, and may end unseen.
+  PROBE_REPORTED = 64,
+  // On an entry: the call is only counted, to time the job while it is hardly disturbed.
+  PROBE_TICK = 128,
+};
+
 // The start of every record.
 struct record {
   __u64 start_ns;
@@ -46,6 +64,11 @@ struct call {
   struct record head;
   __u8 body[MAX_RECORD_BODY];
 };
+
+// Whether the thread is in a call whose end a probe waits for. Any other may have ended long ago.
+static __always_inline bool awaits_exit(const struct call *call) {
+  return call->frame && !(call->flags & (PROBE_WINDOWED | PROBE_REPORTED));
+}
 
 enum region_limit { MAX_REGIONS = 32 };
 

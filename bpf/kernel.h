@@ -47,6 +47,11 @@ struct tty_struct {
   } ctrl;
 };
 
+// Before Linux 5.14.
+struct tty_struct___old {
+  struct pid *pgrp;
+};
+
 enum pid_type { PIDTYPE_PGID = 2 };
 
 typedef struct {
@@ -76,6 +81,7 @@ typedef struct {
 } sigset_t;
 
 struct task_struct {
+  void *stack;
   int pid;
   int tgid;
   unsigned int ptrace;

@@ -32,7 +32,7 @@ func TestEveryObjectLoads(t *testing.T) {
 				t.Fatal(err)
 			}
 			dropOtherKernelsHooks(spec, kernel)
-			loaded, err := ebpf.NewCollection(spec)
+			loaded, err := bpf.Shared{}.LoadAll(spec)
 			if refusal, ok := errors.AsType[*ebpf.VerifierError](err); ok {
 				t.Fatalf("%v\n%-40v", err, refusal)
 			} else if err != nil {

@@ -263,10 +263,10 @@ const (
 type MPIMpiRecordKind uint32
 
 const (
-	MPIMpiRecordKindRECORD_REQUEST MPIMpiRecordKind = 6
-	MPIMpiRecordKindRECORD_COMM    MPIMpiRecordKind = 7
-	MPIMpiRecordKindRECORD_MEMBERS MPIMpiRecordKind = 8
-	MPIMpiRecordKindRECORD_FAILURE MPIMpiRecordKind = 9
+	MPIMpiRecordKindRECORD_REQUEST MPIMpiRecordKind = 7
+	MPIMpiRecordKindRECORD_COMM    MPIMpiRecordKind = 8
+	MPIMpiRecordKindRECORD_MEMBERS MPIMpiRecordKind = 9
+	MPIMpiRecordKindRECORD_FAILURE MPIMpiRecordKind = 10
 )
 
 type MPIMpiRequest struct {
@@ -289,6 +289,12 @@ type MPIMpiRequest struct {
 	Request uint64
 	Comm    uint64
 	Status  MPIStatus
+}
+
+type MPIOutageKey struct {
+	_        structs.HostLayout
+	Process  uint64
+	Function uint64
 }
 
 type MPIPool struct {
@@ -443,7 +449,9 @@ const (
 	MPIMapInquiries           = "inquiries"
 	MPIMapLibraries           = "libraries"
 	MPIMapLosses              = "losses"
+	MPIMapOutages             = "outages"
 	MPIMapRecords             = "records"
+	MPIMapRelayed             = "relayed"
 	MPIMapSavedRequests       = "saved_requests"
 	MPIMapStarted             = "started"
 	MPIMapThreads             = "threads"
@@ -465,6 +473,8 @@ const (
 	MPIVarExportStatus        = "export_status"
 	MPIVarExportTrait         = "export_trait"
 	MPIVarExportVariable      = "export_variable"
+	MPIVarHaveCookies         = "have_cookies"
+	MPIVarHaveTaskPtRegs      = "have_task_pt_regs"
 	MPIVarPidLevel            = "pid_level"
 )
 
@@ -527,7 +537,9 @@ type MPIMapSpecs struct {
 	Inquiries     *ebpf.MapSpec `ebpf:"inquiries"`
 	Libraries     *ebpf.MapSpec `ebpf:"libraries"`
 	Losses        *ebpf.MapSpec `ebpf:"losses"`
+	Outages       *ebpf.MapSpec `ebpf:"outages"`
 	Records       *ebpf.MapSpec `ebpf:"records"`
+	Relayed       *ebpf.MapSpec `ebpf:"relayed"`
 	SavedRequests *ebpf.MapSpec `ebpf:"saved_requests"`
 	Started       *ebpf.MapSpec `ebpf:"started"`
 	Threads       *ebpf.MapSpec `ebpf:"threads"`
@@ -553,6 +565,8 @@ type MPIVariableSpecs struct {
 	ExportStatus        *ebpf.VariableSpec `ebpf:"export_status"`
 	ExportTrait         *ebpf.VariableSpec `ebpf:"export_trait"`
 	ExportVariable      *ebpf.VariableSpec `ebpf:"export_variable"`
+	HaveCookies         *ebpf.VariableSpec `ebpf:"have_cookies"`
+	HaveTaskPtRegs      *ebpf.VariableSpec `ebpf:"have_task_pt_regs"`
 	PidLevel            *ebpf.VariableSpec `ebpf:"pid_level"`
 }
 
@@ -585,7 +599,9 @@ type MPIMaps struct {
 	Inquiries     *ebpf.Map `ebpf:"inquiries"`
 	Libraries     *ebpf.Map `ebpf:"libraries"`
 	Losses        *ebpf.Map `ebpf:"losses"`
+	Outages       *ebpf.Map `ebpf:"outages"`
 	Records       *ebpf.Map `ebpf:"records"`
+	Relayed       *ebpf.Map `ebpf:"relayed"`
 	SavedRequests *ebpf.Map `ebpf:"saved_requests"`
 	Started       *ebpf.Map `ebpf:"started"`
 	Threads       *ebpf.Map `ebpf:"threads"`
@@ -603,7 +619,9 @@ func (m *MPIMaps) Close() error {
 		m.Inquiries,
 		m.Libraries,
 		m.Losses,
+		m.Outages,
 		m.Records,
+		m.Relayed,
 		m.SavedRequests,
 		m.Started,
 		m.Threads,
@@ -630,6 +648,8 @@ type MPIVariables struct {
 	ExportStatus        *ebpf.Variable `ebpf:"export_status"`
 	ExportTrait         *ebpf.Variable `ebpf:"export_trait"`
 	ExportVariable      *ebpf.Variable `ebpf:"export_variable"`
+	HaveCookies         *ebpf.Variable `ebpf:"have_cookies"`
+	HaveTaskPtRegs      *ebpf.Variable `ebpf:"have_task_pt_regs"`
 	PidLevel            *ebpf.Variable `ebpf:"pid_level"`
 }
 

@@ -169,18 +169,24 @@ static __always_inline struct connection *claim(struct sock *sk, __u64 process) 
 static __always_inline __u16 enclosing_op(__u64 thread_key) {
   struct thread *thread = bpf_map_lookup_elem(&threads, &thread_key);
   if (!thread) return 0;
-  if (thread->calls[LAYER_NCCL].frame) return thread->calls[LAYER_NCCL].op;
-  return thread->calls[LAYER_MPI].frame ? thread->calls[LAYER_MPI].op : 0;
+  if (awaits_exit(&thread->calls[LAYER_NCCL])) return thread->calls[LAYER_NCCL].op;
+  return awaits_exit(&thread->calls[LAYER_MPI]) ? thread->calls[LAYER_MPI].op : 0;
 }
 
-static __always_inline struct pt_regs *system_call(void) {
-  return (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+// Reads a register of the system call that is under way.
+#define SYSTEM_CALL(name)                                                                     \
+  (have_task_pt_regs ? ((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()))->name \
+                     : saved_register(__builtin_offsetof(struct pt_regs, name)))
+
+static __always_inline __u64 saved_register(__u32 offset) {
+  __u64 value;
+  bpf_probe_read_kernel(&value, sizeof value, top_of_kernel_stack(current_task()) + offset);
+  return value;
 }
 
 // A datagram goes to the address in the system call, if there is one, and not to the socket's peer.
 static __always_inline void find_destination(struct endpoint *remote) {
-  struct pt_regs *call = system_call();
-  __u64 number = call->orig_ax, message = call->si, address = call->r8;
+  __u64 number = SYSTEM_CALL(orig_ax), message = SYSTEM_CALL(si), address = SYSTEM_CALL(r8);
   if (number == SYS_SENDMSG || number == SYS_SENDMMSG)
     bpf_probe_read_user(&address, sizeof address, (void *)message);
   else if (number != SYS_SENDTO)
@@ -262,7 +268,7 @@ int BPF_PROG(send_page_exit, struct socket *socket, void *page, int offset, __u6
 // This follows every read of a TCP socket. It is the only tracepoint that a splice out of one passes.
 SEC("tp_btf/tcp_rcv_space_adjust")
 int BPF_PROG(splice, struct sock *sk) {
-  __u64 number = system_call()->orig_ax;
+  __u64 number = SYSTEM_CALL(orig_ax);
   if (number != SYS_SPLICE && number != SYS_SENDFILE) return 0;
   struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
   if (!tcp) return 0;

@@ -155,6 +155,8 @@ const (
 	NetVarExportEndpoint     = "export_endpoint"
 	NetVarExportFlow         = "export_flow"
 	NetVarExportTotals       = "export_totals"
+	NetVarHaveCookies        = "have_cookies"
+	NetVarHaveTaskPtRegs     = "have_task_pt_regs"
 	NetVarLost               = "lost"
 	NetVarPidLevel           = "pid_level"
 	NetVarRowsAdded          = "rows_added"
@@ -232,6 +234,8 @@ type NetVariableSpecs struct {
 	ExportEndpoint *ebpf.VariableSpec `ebpf:"export_endpoint"`
 	ExportFlow     *ebpf.VariableSpec `ebpf:"export_flow"`
 	ExportTotals   *ebpf.VariableSpec `ebpf:"export_totals"`
+	HaveCookies    *ebpf.VariableSpec `ebpf:"have_cookies"`
+	HaveTaskPtRegs *ebpf.VariableSpec `ebpf:"have_task_pt_regs"`
 	Lost           *ebpf.VariableSpec `ebpf:"lost"`
 	PidLevel       *ebpf.VariableSpec `ebpf:"pid_level"`
 	RowsAdded      *ebpf.VariableSpec `ebpf:"rows_added"`
@@ -279,6 +283,8 @@ type NetVariables struct {
 	ExportEndpoint *ebpf.Variable `ebpf:"export_endpoint"`
 	ExportFlow     *ebpf.Variable `ebpf:"export_flow"`
 	ExportTotals   *ebpf.Variable `ebpf:"export_totals"`
+	HaveCookies    *ebpf.Variable `ebpf:"have_cookies"`
+	HaveTaskPtRegs *ebpf.Variable `ebpf:"have_task_pt_regs"`
 	Lost           *ebpf.Variable `ebpf:"lost"`
 	PidLevel       *ebpf.Variable `ebpf:"pid_level"`
 	RowsAdded      *ebpf.Variable `ebpf:"rows_added"`

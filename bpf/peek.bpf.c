@@ -17,6 +17,17 @@ struct task_struct___state {
   unsigned int __state;
 } __attribute__((preserve_access_index));
 
+// Before Linux 5.14.
+struct task_struct___old {
+  long state;
+} __attribute__((preserve_access_index));
+
+static __always_inline bool is_runnable(struct task_struct *task) {
+  struct task_struct___state *recent = (void *)task;
+  if (bpf_core_field_exists(recent->__state)) return !BPF_CORE_READ(recent, __state);
+  return !BPF_CORE_READ((struct task_struct___old *)task, state);
+}
+
 // As many struct entered as it has calls follow it.
 struct sighting {
   __u64 process;
@@ -53,10 +64,11 @@ int list_threads(struct bpf_iter__task *context) {
   struct sighting sighting = {
       .process = *process,
       .thread = thread_id_of(task),
-      .runnable = !BPF_CORE_READ((struct task_struct___state *)task, __state),
+      .runnable = is_runnable(task),
       .calls = thread ? LAYER_REGION : 0,
   };
-  bpf_probe_read_kernel(&sighting.registers, sizeof(sighting.registers), (void *)bpf_task_pt_regs(task));
+  void *registers = have_task_pt_regs ? (void *)bpf_task_pt_regs(task) : top_of_kernel_stack(task);
+  bpf_probe_read_kernel(&sighting.registers, sizeof(sighting.registers), registers);
   bpf_seq_write(context->meta->seq, &sighting, sizeof(sighting));
   for (int layer = 0; thread && layer < LAYER_REGION; layer++) {
     const struct call *call = &thread->calls[layer];

@@ -149,6 +149,8 @@ const (
 	PeekProgListThreads   = "list_threads"
 	PeekVarExportEntered  = "export_entered"
 	PeekVarExportSighting = "export_sighting"
+	PeekVarHaveCookies    = "have_cookies"
+	PeekVarHaveTaskPtRegs = "have_task_pt_regs"
 	PeekVarPidLevel       = "pid_level"
 )
 
@@ -211,6 +213,8 @@ type PeekMapSpecs struct {
 type PeekVariableSpecs struct {
 	ExportEntered  *ebpf.VariableSpec `ebpf:"export_entered"`
 	ExportSighting *ebpf.VariableSpec `ebpf:"export_sighting"`
+	HaveCookies    *ebpf.VariableSpec `ebpf:"have_cookies"`
+	HaveTaskPtRegs *ebpf.VariableSpec `ebpf:"have_task_pt_regs"`
 	PidLevel       *ebpf.VariableSpec `ebpf:"pid_level"`
 }
 
@@ -251,6 +255,8 @@ func (m *PeekMaps) Close() error {
 type PeekVariables struct {
 	ExportEntered  *ebpf.Variable `ebpf:"export_entered"`
 	ExportSighting *ebpf.Variable `ebpf:"export_sighting"`
+	HaveCookies    *ebpf.Variable `ebpf:"have_cookies"`
+	HaveTaskPtRegs *ebpf.Variable `ebpf:"have_task_pt_regs"`
 	PidLevel       *ebpf.Variable `ebpf:"pid_level"`
 }
 

@@ -1,7 +1,7 @@
 //go:build ignore
 
 // Makes the maps and the Go types that all APIs share, and ends the calls of a thread that exits.
-#include "records.h"
+#include "cookie.h"
 
 EXPORT_TYPE(struct, probe);
 EXPORT_TYPE(struct, record);

@@ -24,24 +24,6 @@ struct function {
   __u8 at[MAX_MEANINGS];
 };
 
-enum probe_flag {
-  PROBE_EXIT = 1,
-  // The function's end is seen by a return probe, which hides its return address.
-  PROBE_RETURN = 2,
-  // The frame is relative to rbp, not rsp.
-  PROBE_FROM_RBP = 4,
-  // The probe comes and goes, so the exit of a call may be missed.
-  PROBE_WINDOWED = 8,
-  // On an exit: the library has just been initialised.
-  PROBE_STARTS = 16,
-  // On an entry: the exit that a call to MPI_PROC_NULL takes has no probe.
-  PROBE_SKIPS_NULL = 32,
-  // On a call: it was reported at its entry, and may end unseen.
-  PROBE_REPORTED = 64,
-  // On an entry: the call is only counted, to time the job while it is hardly disturbed.
-  PROBE_TICK = 128,
-};
-
 // Below these, a result's place is the number of a register.
 enum result_place { RESULT_CONSTANT = 16, RESULT_ON_STACK };
 
@@ -67,6 +49,9 @@ enum record_kind {
   RECORD_STARTED,
   // A PROBE_TICK fired.
   RECORD_TICK,
+  // One in NESTED_CALLS, by chance, of the calls that a library makes to itself. They cost the job their
+  // traps too.
+  RECORD_NESTED,
   // A struct stack, and the parts that come before it.
   RECORD_STACK,
   RECORD_STACK_PART,
@@ -101,7 +86,7 @@ struct {
   __type(value, __u64);
 } losses SEC(".maps");
 
-enum alarm { ALARM_CALLS = 512 };
+enum alarm { ALARM_CALLS = 512, NESTED_CALLS = 32 };
 
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -112,8 +97,6 @@ enum edge {
   // When the open window began, or the largest time while none is open. A windowed call that began
   // before may have ended unseen.
   EDGE_WINDOW,
-  // When probes that were not windowed were last removed. Any call that began before may have.
-  EDGE_RESHAPED,
   // Not a time but a length: a thread that makes ALARM_CALLS calls in less wakes the tracer.
   EDGE_ALARM,
   EDGES,
@@ -125,6 +108,20 @@ struct {
   __type(key, __u32);
   __type(value, __u64);
 } edges SEC(".maps");
+
+struct outage_key {
+  __u64 process, function;
+};
+
+// Until when a function was last sampled in a process, or the largest time while it is.
+// A call of it that began before, and not in a window, may have ended unseen.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 1 << 18);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, struct outage_key);
+  __type(value, __u64);
+} outages SEC(".maps");
 
 static __always_inline void count_loss(enum loss cause, __u64 count) {
   __u32 key = cause;
@@ -146,16 +143,18 @@ static __always_inline void emit_head(struct call *call, __u8 kind) {
 
 // Reports a call, if there is one, whose exit will never be seen.
 static __always_inline void abandon(struct call *call) {
-  if (call->frame && !(call->flags & (PROBE_WINDOWED | PROBE_REPORTED))) emit_head(call, RECORD_UNFINISHED);
+  if (awaits_exit(call)) emit_head(call, RECORD_UNFINISHED);
   call->frame = 0;
 }
 
 enum stack_rule {
   // This bit of a record's context says that the thread's last stack is this call's.
   CONTEXT_OWN_STACK = 1,
-  // In a stack's notes: the tracer has not answered for the context, and this is one of its first calls.
+  // In a stack's notes: the tracer has not answered for the context, this is one of its first calls,
+  // and only the stack's top was sent.
   STACK_UNANSWERED = 2,
   STACK_EARLY = 8,
+  STACK_GLIMPSE = 16,
   MAX_SPLITS = 4,
 };
 

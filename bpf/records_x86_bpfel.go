@@ -16,7 +16,8 @@ import (
 type CallsAlarm uint32
 
 const (
-	CallsAlarmALARM_CALLS CallsAlarm = 512
+	CallsAlarmALARM_CALLS  CallsAlarm = 512
+	CallsAlarmNESTED_CALLS CallsAlarm = 32
 )
 
 type CallsContext struct {
@@ -30,10 +31,9 @@ type CallsContext struct {
 type CallsEdge uint32
 
 const (
-	CallsEdgeEDGE_WINDOW   CallsEdge = 0
-	CallsEdgeEDGE_RESHAPED CallsEdge = 1
-	CallsEdgeEDGE_ALARM    CallsEdge = 2
-	CallsEdgeEDGES         CallsEdge = 3
+	CallsEdgeEDGE_WINDOW CallsEdge = 0
+	CallsEdgeEDGE_ALARM  CallsEdge = 1
+	CallsEdgeEDGES       CallsEdge = 2
 )
 
 type CallsFunction struct {
@@ -73,6 +73,12 @@ const (
 	CallsLossLOSS_TOO_MANY   CallsLoss = 3
 	CallsLossLOSSES          CallsLoss = 4
 )
+
+type CallsOutageKey struct {
+	_        structs.HostLayout
+	Process  uint64
+	Function uint64
+}
 
 type CallsProbe struct {
 	_           structs.HostLayout
@@ -120,9 +126,10 @@ const (
 	CallsRecordKindRECORD_UNFINISHED CallsRecordKind = 1
 	CallsRecordKindRECORD_STARTED    CallsRecordKind = 2
 	CallsRecordKindRECORD_TICK       CallsRecordKind = 3
-	CallsRecordKindRECORD_STACK      CallsRecordKind = 4
-	CallsRecordKindRECORD_STACK_PART CallsRecordKind = 5
-	CallsRecordKindRECORD_DETAIL     CallsRecordKind = 6
+	CallsRecordKindRECORD_NESTED     CallsRecordKind = 4
+	CallsRecordKindRECORD_STACK      CallsRecordKind = 5
+	CallsRecordKindRECORD_STACK_PART CallsRecordKind = 6
+	CallsRecordKindRECORD_DETAIL     CallsRecordKind = 7
 )
 
 type CallsResultPlace uint32
@@ -152,6 +159,7 @@ const (
 	CallsStackRuleCONTEXT_OWN_STACK CallsStackRule = 1
 	CallsStackRuleSTACK_UNANSWERED  CallsStackRule = 2
 	CallsStackRuleSTACK_EARLY       CallsStackRule = 8
+	CallsStackRuleSTACK_GLIMPSE     CallsStackRule = 16
 	CallsStackRuleMAX_SPLITS        CallsStackRule = 4
 )
 
@@ -206,7 +214,9 @@ const (
 	CallsMapEdges              = "edges"
 	CallsMapFunctions          = "functions"
 	CallsMapLosses             = "losses"
+	CallsMapOutages            = "outages"
 	CallsMapRecords            = "records"
+	CallsMapRelayed            = "relayed"
 	CallsMapThreads            = "threads"
 	CallsMapTraced             = "traced"
 	CallsProgOnThreadExit      = "on_thread_exit"
@@ -223,6 +233,8 @@ const (
 	CallsVarExportStack        = "export_stack"
 	CallsVarExportStackPart    = "export_stack_part"
 	CallsVarExportStackRule    = "export_stack_rule"
+	CallsVarHaveCookies        = "have_cookies"
+	CallsVarHaveTaskPtRegs     = "have_task_pt_regs"
 	CallsVarPidLevel           = "pid_level"
 )
 
@@ -280,7 +292,9 @@ type CallsMapSpecs struct {
 	Edges     *ebpf.MapSpec `ebpf:"edges"`
 	Functions *ebpf.MapSpec `ebpf:"functions"`
 	Losses    *ebpf.MapSpec `ebpf:"losses"`
+	Outages   *ebpf.MapSpec `ebpf:"outages"`
 	Records   *ebpf.MapSpec `ebpf:"records"`
+	Relayed   *ebpf.MapSpec `ebpf:"relayed"`
 	Threads   *ebpf.MapSpec `ebpf:"threads"`
 	Traced    *ebpf.MapSpec `ebpf:"traced"`
 }
@@ -302,6 +316,8 @@ type CallsVariableSpecs struct {
 	ExportStack        *ebpf.VariableSpec `ebpf:"export_stack"`
 	ExportStackPart    *ebpf.VariableSpec `ebpf:"export_stack_part"`
 	ExportStackRule    *ebpf.VariableSpec `ebpf:"export_stack_rule"`
+	HaveCookies        *ebpf.VariableSpec `ebpf:"have_cookies"`
+	HaveTaskPtRegs     *ebpf.VariableSpec `ebpf:"have_task_pt_regs"`
 	PidLevel           *ebpf.VariableSpec `ebpf:"pid_level"`
 }
 
@@ -330,7 +346,9 @@ type CallsMaps struct {
 	Edges     *ebpf.Map `ebpf:"edges"`
 	Functions *ebpf.Map `ebpf:"functions"`
 	Losses    *ebpf.Map `ebpf:"losses"`
+	Outages   *ebpf.Map `ebpf:"outages"`
 	Records   *ebpf.Map `ebpf:"records"`
+	Relayed   *ebpf.Map `ebpf:"relayed"`
 	Threads   *ebpf.Map `ebpf:"threads"`
 	Traced    *ebpf.Map `ebpf:"traced"`
 }
@@ -342,7 +360,9 @@ func (m *CallsMaps) Close() error {
 		m.Edges,
 		m.Functions,
 		m.Losses,
+		m.Outages,
 		m.Records,
+		m.Relayed,
 		m.Threads,
 		m.Traced,
 	)
@@ -365,6 +385,8 @@ type CallsVariables struct {
 	ExportStack        *ebpf.Variable `ebpf:"export_stack"`
 	ExportStackPart    *ebpf.Variable `ebpf:"export_stack_part"`
 	ExportStackRule    *ebpf.Variable `ebpf:"export_stack_rule"`
+	HaveCookies        *ebpf.Variable `ebpf:"have_cookies"`
+	HaveTaskPtRegs     *ebpf.Variable `ebpf:"have_task_pt_regs"`
 	PidLevel           *ebpf.Variable `ebpf:"pid_level"`
 }
 

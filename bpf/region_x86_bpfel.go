@@ -32,6 +32,12 @@ type RegionFunction struct {
 	At             [24]uint8
 }
 
+type RegionOutageKey struct {
+	_        structs.HostLayout
+	Process  uint64
+	Function uint64
+}
+
 type RegionRegionLimit uint32
 
 const (
@@ -164,13 +170,17 @@ const (
 	RegionMapEdges             = "edges"
 	RegionMapFunctions         = "functions"
 	RegionMapLosses            = "losses"
+	RegionMapOutages           = "outages"
 	RegionMapRecords           = "records"
+	RegionMapRelayed           = "relayed"
 	RegionMapThreads           = "threads"
 	RegionMapTraced            = "traced"
 	RegionProgOnProbe          = "on_probe"
 	RegionVarExportRegionLimit = "export_region_limit"
 	RegionVarExportRegionMark  = "export_region_mark"
 	RegionVarExportRegionShape = "export_region_shape"
+	RegionVarHaveCookies       = "have_cookies"
+	RegionVarHaveTaskPtRegs    = "have_task_pt_regs"
 	RegionVarPidLevel          = "pid_level"
 )
 
@@ -228,7 +238,9 @@ type RegionMapSpecs struct {
 	Edges     *ebpf.MapSpec `ebpf:"edges"`
 	Functions *ebpf.MapSpec `ebpf:"functions"`
 	Losses    *ebpf.MapSpec `ebpf:"losses"`
+	Outages   *ebpf.MapSpec `ebpf:"outages"`
 	Records   *ebpf.MapSpec `ebpf:"records"`
+	Relayed   *ebpf.MapSpec `ebpf:"relayed"`
 	Threads   *ebpf.MapSpec `ebpf:"threads"`
 	Traced    *ebpf.MapSpec `ebpf:"traced"`
 }
@@ -240,6 +252,8 @@ type RegionVariableSpecs struct {
 	ExportRegionLimit *ebpf.VariableSpec `ebpf:"export_region_limit"`
 	ExportRegionMark  *ebpf.VariableSpec `ebpf:"export_region_mark"`
 	ExportRegionShape *ebpf.VariableSpec `ebpf:"export_region_shape"`
+	HaveCookies       *ebpf.VariableSpec `ebpf:"have_cookies"`
+	HaveTaskPtRegs    *ebpf.VariableSpec `ebpf:"have_task_pt_regs"`
 	PidLevel          *ebpf.VariableSpec `ebpf:"pid_level"`
 }
 
@@ -268,7 +282,9 @@ type RegionMaps struct {
 	Edges     *ebpf.Map `ebpf:"edges"`
 	Functions *ebpf.Map `ebpf:"functions"`
 	Losses    *ebpf.Map `ebpf:"losses"`
+	Outages   *ebpf.Map `ebpf:"outages"`
 	Records   *ebpf.Map `ebpf:"records"`
+	Relayed   *ebpf.Map `ebpf:"relayed"`
 	Threads   *ebpf.Map `ebpf:"threads"`
 	Traced    *ebpf.Map `ebpf:"traced"`
 }
@@ -280,7 +296,9 @@ func (m *RegionMaps) Close() error {
 		m.Edges,
 		m.Functions,
 		m.Losses,
+		m.Outages,
 		m.Records,
+		m.Relayed,
 		m.Threads,
 		m.Traced,
 	)
@@ -293,6 +311,8 @@ type RegionVariables struct {
 	ExportRegionLimit *ebpf.Variable `ebpf:"export_region_limit"`
 	ExportRegionMark  *ebpf.Variable `ebpf:"export_region_mark"`
 	ExportRegionShape *ebpf.Variable `ebpf:"export_region_shape"`
+	HaveCookies       *ebpf.Variable `ebpf:"have_cookies"`
+	HaveTaskPtRegs    *ebpf.Variable `ebpf:"have_task_pt_regs"`
 	PidLevel          *ebpf.Variable `ebpf:"pid_level"`
 }
 

@@ -33,8 +33,10 @@ func (s Shared) LoadAll(spec *ebpf.CollectionSpec) (loaded *ebpf.Collection, err
 }
 
 func (s Shared) load(spec *ebpf.CollectionSpec, load func(ebpf.CollectionOptions) error) error {
-	if err := spec.Variables["pid_level"].Set(s.PIDLevel); err != nil {
-		return err
+	for name, value := range map[string]any{"pid_level": s.PIDLevel, "have_cookies": HaveCookies(), "have_task_pt_regs": haveTaskPtRegs()} {
+		if err := spec.Variables[name].Set(value); err != nil {
+			return err
+		}
 	}
 	replacements := map[string]*ebpf.Map{}
 	for name, shared := range s.Maps {

@@ -84,6 +84,7 @@ static __always_inline bool sample_stack(struct thread *thread, const struct cal
   stack.head.end_ns = now;
   stack.head.notes = context->answered ? 0 : STACK_UNANSWERED;
   if (whole && context->calls < FIRST_CALLS) stack.head.notes |= STACK_EARLY;
+  if (!whole) stack.head.notes |= STACK_GLIMPSE;
   __u32 sent = send_stack(&stack, whole ? MAX_PARTS : GLIMPSE_PARTS);
   if (whole) {
     thread->stack_debt_ns =

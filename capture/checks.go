@@ -7,7 +7,6 @@ import (
 	"runtime"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/asm"
 	"github.com/cilium/ebpf/features"
 	"github.com/cilium/ebpf/rlimit"
 	"golang.org/x/sys/unix"
@@ -26,6 +25,8 @@ type Check struct {
 	Run func() error
 }
 
+const oldestKernel = "dmbpf needs Linux 5.12 or later, or a vendor's kernel with its BPF features"
+
 // Checks lists them in order; after a required one fails, the rest mean nothing.
 var Checks = []Check{
 	{"x86-64 processor", true, func() error {
@@ -38,15 +39,17 @@ var Checks = []Check{
 	}},
 	{"privilege", true, checkPrivilege},
 	{"BPF ring buffer", true, func() error {
-		return unless(features.HaveMapType(ebpf.RingBuf) == nil, "the kernel has no BPF ring buffer; dmbpf needs Linux 5.15 or later, or RHEL 9")
+		return unless(features.HaveMapType(ebpf.RingBuf) == nil, "the kernel has no BPF ring buffer; "+oldestKernel)
+	}},
+	{"BPF functions that take pointers", true, func() error {
+		return unless(bpf.HavePointerArguments(), "the kernel cannot verify BPF functions that take pointers; "+oldestKernel)
 	}},
 	{"uprobes", true, func() error {
 		_, err := os.Stat("/sys/bus/event_source/devices/uprobe")
 		return unless(err == nil, "the kernel has no uprobes; use one built with CONFIG_UPROBE_EVENTS=y")
 	}},
-	{"BPF attach cookies", true, func() error {
-		err := features.HaveProgramHelper(ebpf.Kprobe, asm.FnGetAttachCookie)
-		return unless(err == nil && !bpf.Disabled("cookies"), "the kernel has no BPF attach cookies; dmbpf needs Linux 5.15 or later, or RHEL 9")
+	{"BPF attach cookies", false, func() error {
+		return unless(bpf.HaveCookies(), "each probe runs a small program more, and attaching is slower; Linux 5.15 has them")
 	}},
 	{"uprobe_multi links", false, func() error {
 		return unless(calls.HaveMultiLinks(), "each probe needs a perf event, so attaching, detaching and sampling are slow; Linux 6.10 has the links")

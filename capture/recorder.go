@@ -17,7 +17,7 @@ type Recorder struct {
 // Add implements [trace.Sink].
 func (r *Recorder) Add(batch *trace.Batch) error {
 	if r.Recording != nil && r.failure == nil {
-		if r.failure = r.Recording.Add(batch); r.failure != nil {
+		if r.failure = r.Recording.Offer(batch); r.failure != nil {
 			r.Notify("the recording has stopped, and tracing goes on: %v", r.failure)
 		}
 	}

@@ -80,13 +80,13 @@ func Open(options Options) (_ *Session, err error) {
 			s.follower.Close()
 			return nil, err
 		}
-		if err := s.follower.Watch(s.tracer); err != nil {
+		if err := s.follower.Watch(s.tracer, options.Budget); err != nil {
 			s.Close()
 			return nil, err
 		}
 		s.sources["calls"] = s.tracer
 	}
-	s.openOptional("net", func() (probes.Source, error) { return net.Open(s.follower.Shared(), options.Notify) })
+	s.openOptional("net", func() (probes.Source, error) { return net.Open(s.follower.Shared()) })
 	s.openOptional("hardware", func() (probes.Source, error) { return hardware.Open(s.sampledProcesses, options.Notify) })
 	return s, nil
 }

@@ -1,5 +1,7 @@
 package trace
 
+import "math"
+
 // A Batch is the next piece of a history. Sources emit batches, the correlator
 // merges them, a recording stores and replays them, and every view is a [Sink].
 //
@@ -81,4 +83,11 @@ type Estimate struct {
 	Since int64
 	// Count is how many there likely were. High is Unknown where no bound is known.
 	Count, Low, High int64
+}
+
+// Cut leaves of an estimate its share of a part of its time. All of its events, or none, may lie there.
+func (e *Estimate) Cut(since, end int64) {
+	if share := float64(end-since) / float64(e.End-e.Since); share < 1 {
+		e.Since, e.End, e.Count, e.Low = since, end, int64(math.Round(share*float64(e.Count))), 0
+	}
 }

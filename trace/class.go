@@ -22,16 +22,19 @@ type Class struct {
 }
 
 // ClassOf gives an event's class.
-func ClassOf(e *Event) Class {
-	c := Class{
-		Process: e.Process, Stream: e.Stream, Thread: e.Thread, Peer: e.Peer, Site: e.Site, Path: e.Path, Region: e.Region,
-		Op: e.Op, Within: e.Within, Flags: e.Flags &^ Late, Device: e.Device, PeerDevice: e.PeerDevice, Role: e.Role,
-		SizeBits: int8(bits.Len64(uint64(max(e.Bytes, 0)))), DurationBits: int8(bits.Len64(uint64(e.OwnTime()))+1) &^ 1,
-	}
+func ClassOf(e *Event) (c Class) {
+	c.set(e)
+	return c
+}
+
+// set writes each field in place. To copy a struct whose fields were just written stalls the processor.
+func (c *Class) set(e *Event) {
+	c.Process, c.Stream, c.Thread, c.Peer, c.Site, c.Path, c.Region = e.Process, e.Stream, e.Thread, e.Peer, e.Site, e.Path, e.Region
+	c.Op, c.Within, c.Flags, c.Device, c.PeerDevice, c.Role = e.Op, e.Within, e.Flags&^Late, e.Device, e.PeerDevice, e.Role
+	c.SizeBits, c.DurationBits = int8(bits.Len64(uint64(max(e.Bytes, 0)))), int8(bits.Len64(uint64(e.OwnTime()))+1)&^1
 	if e.Bytes == Unknown {
 		c.SizeBits = Unknown
 	}
-	return c
 }
 
 // OwnTime is the time that the event adds to its thread's time in calls.

@@ -106,6 +106,10 @@ func (e *encoder[T]) add(batch *Batch) error {
 	}
 	for len(rows) > 0 {
 		n := min(len(rows), groupRows-len(e.pending))
+		if need := len(e.pending) + n; need > cap(e.pending) {
+			// Append grows by a quarter, and each step would touch as much fresh memory again.
+			e.pending = append(make([]T, 0, min(4*need, groupRows)), e.pending...)
+		}
 		e.pending, rows = append(e.pending, rows[:n]...), rows[n:]
 		if len(e.pending) == groupRows {
 			if err := e.encodePending(); err != nil {

@@ -86,6 +86,8 @@ const (
 	Pageable
 	// Late marks a row that reached the correlator after its place in the order had passed.
 	Late
+	// Resent marks a copy to a GPU of the buffer that its site sent last, which its thread has had no time to refill.
+	Resent
 )
 
 // Has reports whether any of the given flags is set.

@@ -18,7 +18,7 @@ import (
 	"github.com/dmbpf/dmbpf/internal/testenv"
 )
 
-var discard = sinkFunc(func(*Batch) error { return nil })
+var discard = SinkFunc(func(*Batch) error { return nil })
 
 func eventFiles(t *testing.T, dir string) []string {
 	t.Helper()
@@ -227,4 +227,38 @@ func TestFullDiskKeepsWhatWasSaved(t *testing.T) {
 	_, err = Create(filepath.Join(disk, "another"), Info{})
 	wantError(t, err, syscall.EROFS, "writable")
 	wantRows(t, disk, "SELECT count(*) FROM 'events/*.parquet'", fmt.Sprint(saved))
+}
+
+func TestStalledDiskHoldsUpNoOfferAndEveryDroppedRowIsCounted(t *testing.T) {
+	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 2))
+	w, err := Create(dir, Info{})
+	check(t, err)
+	offered := 0
+	offer := func() {
+		events := threaded(offered, groupRows)
+		for i := range events { // Noise fills the buffer sooner.
+			events[i].Bytes, events[i].Stream, events[i].Match = random.Int64(), random.Uint64(), random.Uint64()
+		}
+		check(t, w.Offer(&Batch{Events: events, Until: events[len(events)-1].End}))
+		offered += len(events)
+	}
+	w.saving.Lock()
+	for w.buffered <= maxOffered {
+		offer()
+	}
+	offer()
+	offer()
+	w.saving.Unlock()
+	check(t, w.save())
+	offer()
+	check(t, w.Close())
+
+	_, got := readAll(t, dir)
+	var lost int64
+	for _, loss := range got.Losses {
+		lost += loss.Count
+	}
+	if lost != 2*groupRows || len(got.Events)+int(lost) != offered {
+		t.Errorf("of %d events, %d were recorded and %d reported lost", offered, len(got.Events), lost)
+	}
 }

@@ -62,7 +62,8 @@ func (o *Outliner) Add(e *Event) ClassID {
 	}
 	o.end = max(o.end, e.End)
 
-	class := ClassOf(e)
+	var class Class
+	class.set(e)
 	id, bytes, duration := o.Classes.Number(&class), max(e.Bytes, 0), e.OwnTime()
 	if start := e.End - duration; start < o.start {
 		o.Done = append(o.Done, Total{Start: start, End: e.End, Count: 1, Bytes: bytes, Duration: duration, Class: id, Alone: true})
@@ -166,14 +167,16 @@ var totalsTable = &table[Total]{
 
 func isOutline(t anyTable) bool { return t == anyTable(classesTable) || t == anyTable(totalsTable) }
 
-type sinkFunc func(*Batch) error
+// A SinkFunc is a function that serves as a [Sink].
+type SinkFunc func(*Batch) error
 
-func (f sinkFunc) Add(batch *Batch) error { return f(batch) }
+// Add calls it.
+func (f SinkFunc) Add(batch *Batch) error { return f(batch) }
 
 // ReplayOutline hands out the stored outline: its classes, then its totals in the order of their ends.
 // It may stop well before the events do, and an older recording has none.
 func (r *Recording) ReplayOutline(out func(*Outline) error) error {
-	return r.replay(isOutline, math.MinInt64, math.MaxInt64, sinkFunc(func(b *Batch) error { return out(&b.outline) }))
+	return r.replay(isOutline, math.MinInt64, math.MaxInt64, SinkFunc(func(b *Batch) error { return out(&b.outline) }))
 }
 
 // ReplayWithoutEvents is like ReplayRange, but leaves out the events.

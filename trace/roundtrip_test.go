@@ -41,7 +41,7 @@ func readRange(t fataler, dir string, from, to int64) (*Recording, *Batch) {
 	check(t, err)
 	defer recording.Close()
 	all := new(Batch)
-	check(t, recording.ReplayRange(from, to, sinkFunc(func(batch *Batch) error {
+	check(t, recording.ReplayRange(from, to, SinkFunc(func(batch *Batch) error {
 		for _, e := range batch.Events {
 			if e.End < all.Until && !e.Flags.Has(Late) {
 				t.Fatalf("an event ends at %d, after a batch until %d", e.End, all.Until)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"slices"
 	"sync"
 	"time"
 )
@@ -13,8 +14,8 @@ import (
 const (
 	// saveInterval is the most that a killed writer loses.
 	saveInterval = time.Second
-	// Past maxBuffered encoded bytes, Add waits for the disk.
-	maxBuffered = 8 << 20
+	// Past maxBuffered encoded bytes, Add waits for the disk. Offer waits for nothing, and drops rows past maxOffered.
+	maxBuffered, maxOffered = 8 << 20, 32 << 20
 )
 
 // A Writer is the [Sink] that makes a recording. Add only encodes; files are
@@ -24,7 +25,9 @@ type Writer struct {
 	folder  *folder
 	shelves []*shelf
 
-	stop       context.CancelFunc
+	stop context.CancelFunc
+	// hurry asks for a save before its time.
+	hurry      chan struct{}
 	background sync.WaitGroup
 	// saving keeps saves in order. It is taken before mu.
 	saving     sync.Mutex
@@ -36,6 +39,8 @@ type Writer struct {
 	work     workspace
 	outliner Outliner
 	outlined Batch
+	// buffered is the size of the encoded rows that no save has taken yet.
+	buffered int
 	err      error
 	closed   bool
 }
@@ -58,9 +63,9 @@ func Create(dir string, info Info) (*Writer, error) {
 	}
 
 	ctx, stop := context.WithCancel(context.Background())
-	w.stop = stop
-	w.repeat(ctx, func() { _ = w.save() }) // The next Add or Close returns the error.
-	w.repeat(ctx, func() { w.compact(ctx) })
+	w.stop, w.hurry = stop, make(chan struct{}, 1)
+	w.repeat(ctx, w.hurry, func() { _ = w.save() }) // The next Add or Close returns the error.
+	w.repeat(ctx, nil, func() { w.compact(ctx) })
 	return w, nil
 }
 
@@ -84,13 +89,14 @@ func (w *Writer) layOut() error {
 	return w.folder.publish(manifestName, w.manifest.write)
 }
 
-func (w *Writer) repeat(ctx context.Context, work func()) {
+func (w *Writer) repeat(ctx context.Context, hurry <-chan struct{}, work func()) {
 	w.background.Go(func() {
 		for ticks := time.Tick(saveInterval); ; work() {
 			select {
 			case <-ctx.Done():
 				return
 			case <-ticks:
+			case <-hurry:
 			}
 		}
 	})
@@ -106,18 +112,43 @@ func (w *Writer) compact(ctx context.Context) {
 
 // Add records a batch. After an error nothing more is recorded, and what was saved before still opens.
 func (w *Writer) Add(batch *Batch) error {
-	buffered, err := w.encode(batch)
+	buffered, err := w.encode(batch, math.MaxInt)
 	if err == nil && buffered > maxBuffered {
 		return w.save()
 	}
 	return err
 }
 
-func (w *Writer) encode(batch *Batch) (buffered int, err error) {
+// Offer is Add for a tracer, which must go on holding a job to its budget while the disk stalls.
+// The rows that it has no room for are recorded as a [Loss].
+func (w *Writer) Offer(batch *Batch) error {
+	buffered, err := w.encode(batch, maxOffered)
+	if buffered > maxBuffered {
+		select {
+		case w.hurry <- struct{}{}:
+		default:
+		}
+	}
+	return err
+}
+
+// asLoss returns the batch with a loss in place of the rows that come in bulk.
+func asLoss(batch Batch) *Batch {
+	if rows := len(batch.Events) + len(batch.Traffic) + len(batch.Samples); rows > 0 {
+		batch.Losses = append(slices.Clip(batch.Losses), Loss{Time: batch.Until, Cause: "the disk was too slow", Count: int64(rows)})
+	}
+	batch.Events, batch.Traffic, batch.Samples = nil, nil, nil
+	return &batch
+}
+
+func (w *Writer) encode(batch *Batch, room int) (buffered int, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
 		return 0, fs.ErrClosed
+	}
+	if w.buffered > room {
+		batch = asLoss(*batch)
 	}
 	if batch.Until != math.MaxInt64 {
 		w.manifest.End = max(w.manifest.End, batch.Until)
@@ -127,17 +158,19 @@ func (w *Writer) encode(batch *Batch) (buffered int, err error) {
 		w.work.opNames = append(w.work.opNames, make([]string, missing)...)
 		w.work.opNames[op.ID] = op.Name
 	}
-	return w.encodeTables(w.outliner.outlined(batch, &w.outlined))
+	err = w.encodeTables(w.outliner.outlined(batch, &w.outlined))
+	return w.buffered, err
 }
 
-func (w *Writer) encodeTables(batch *Batch) (buffered int, err error) {
+func (w *Writer) encodeTables(batch *Batch) error {
+	w.buffered = 0
 	for _, e := range w.encoders {
 		if w.err == nil {
 			w.err = e.add(batch)
 		}
-		buffered += e.buffered()
+		w.buffered += e.buffered()
 	}
-	return buffered, w.err
+	return w.err
 }
 
 // save puts all that was added on the disk.
@@ -177,6 +210,7 @@ func (w *Writer) take() ([][]image, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	files, err := make([][]image, len(w.encoders)), w.err
+	w.buffered = 0
 	for i := 0; i < len(files) && err == nil; i++ {
 		files[i], err = w.encoders[i].take()
 	}
@@ -187,7 +221,7 @@ func (w *Writer) take() ([][]image, error) {
 func (w *Writer) Close() error {
 	w.mu.Lock()
 	if !w.closed {
-		_, _ = w.encodeTables(w.outliner.last()) // Saving returns the error.
+		_ = w.encodeTables(w.outliner.last()) // Saving returns the error.
 	}
 	again, err := w.closed, w.err
 	w.closed = true

@@ -93,7 +93,8 @@ func (a *Account) Charge(now int64, loads []Load) (shed []uint16) {
 	owing, period := slices.Collect(maps.Values(a.owing)), float64(max(now-a.owingSince, 1))
 	excess := total(owing) - allowed*period
 	if excess > a.budget*savings || excess > 0 && len(a.calm) == 0 && a.balance < 0 {
-		shed = a.choose(now, owing, period)
+		// A burst may have begun late in the period, so its last pace says more of what is to come.
+		shed = a.choose(now, owing, min(period, total(owing)*elapsed/max(cost, 1)))
 	}
 	if excess <= 0 || len(shed) > 0 {
 		clear(a.owing)
@@ -160,7 +161,7 @@ func (a *Account) Review(now int64, loads []Load, length float64) (restored []ui
 	allAffordable := a.exact+total(loads)/length <= a.budget*aimShare
 	for _, load := range loads {
 		// While others are hot, the job is slowed and a window too short to prove a function rare.
-		if !allAffordable && load.Calls > 0 {
+		if !allAffordable && load.Cost > 0 {
 			a.calm[load.Function] = 0
 			continue
 		}

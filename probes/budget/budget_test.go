@@ -135,7 +135,7 @@ func (j *steadyJob) window() *Window {
 func TestEstimatesHoldTheTruthThoughWindowsSlowTheJob(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		job := steadyJob{
-			step: rapid.Float64Range(10_000, 50_000).Draw(t, "step"), delay: rapid.Float64Range(0.5, 1.5).Draw(t, "delay"),
+			step: rapid.Float64Range(10_000, 50_000).Draw(t, "step"), delay: rapid.Float64Range(1.1, 2).Draw(t, "delay"),
 			sends: rapid.IntRange(2, 20).Draw(t, "sends"),
 		}
 		e := NewEstimator(1)

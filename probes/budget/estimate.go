@@ -18,6 +18,8 @@ const (
 	margin = 1.2
 	// Rates in neighbouring windows that differ by more than steadyRatio mean that the job changed its ways.
 	steadyRatio = 3
+	// A function must have kept its ways over this many readings for its calls to have an upper bound.
+	steadyReadings = 4
 )
 
 // A rate is in events a nanosecond of the unprobed job. An unbounded high is +Inf.
@@ -68,6 +70,8 @@ type past struct {
 	rate float64
 	// steady is true where the last two readings agreed, and faded where all since they did were zero.
 	steady, faded bool
+	// agreed counts the readings that agreed with the one before.
+	agreed int
 }
 
 // NewEstimator is for one process.
@@ -176,22 +180,37 @@ func (e *Estimator) read(out []trace.Estimate, pace rate, time int64) []trace.Es
 			before = withoutFloor(readings)
 		}
 		out = e.between(out, function, time, before, readings, bounded)
-		*f = past{op: f.op, since: time, rate: now, steady: agrees && now > 0, faded: faded}
+		f.since, f.covered, f.rate, f.steady, f.faded = time, 0, now, agrees && now > 0, faded
+		if f.steady {
+			f.agreed++
+		}
 	}
 	e.last = readings
 	slices.SortFunc(out[first:], compareEstimates)
 	return out
 }
 
+// An Ending is why a function is no longer sampled.
+type Ending int
+
+// The endings.
+const (
+	Calmed Ending = iota
+	Exited
+	Detached
+)
+
 // End appends estimates for the time since a function's last reading, and forgets it.
 // It may have stopped being called at any time since; if the process has exited, it has.
-func (e *Estimator) End(out []trace.Estimate, function uint16, until int64, exited bool) []trace.Estimate {
+func (e *Estimator) End(out []trace.Estimate, function uint16, until int64, why Ending) []trace.Estimate {
 	f, after := e.functions[function], map[kind]reading{}
-	if !exited {
+	if why != Exited {
 		after = withoutFloor(e.last)
 	}
+	// A job that has calmed down has phases, and a short one can hide thousands of calls between two readings.
+	bounded := why != Calmed && (f.steady || f.faded) && f.agreed >= steadyReadings
 	first := len(out)
-	out = e.between(out, function, max(f.since, until), e.last, after, f.steady || f.faded)
+	out = e.between(out, function, max(f.since, until), e.last, after, bounded)
 	slices.SortFunc(out[first:], compareEstimates)
 	delete(e.functions, function)
 	e.hasClock = e.hasClock && e.clock != function

@@ -22,7 +22,9 @@ type Window struct {
 	Span
 	costs Threads
 	calls map[uint16]*rhythm
-	kinds map[kind]*tally
+	// nested holds the cost of the calls that a library made to itself.
+	nested map[uint16]float64
+	kinds  map[kind]*tally
 }
 
 // A rhythm is when a function was called.
@@ -44,7 +46,7 @@ type tally struct{ count, bytes, duration float64 }
 
 // NewWindow is for a window that has just closed.
 func NewWindow(span Span) *Window {
-	return &Window{Span: span, calls: map[uint16]*rhythm{}, kinds: map[kind]*tally{}}
+	return &Window{Span: span, calls: map[uint16]*rhythm{}, nested: map[uint16]float64{}, kinds: map[kind]*tally{}}
 }
 
 // Call counts one call, with what its probes cost.
@@ -57,6 +59,12 @@ func (w *Window) Call(function uint16, thread int32, end int64, cost float64) {
 	r.count, r.cost = r.count+1, r.cost+cost
 	r.longestGap, r.last = max(r.longestGap, end-r.last), max(r.last, end)
 	w.costs.Add(thread, end, cost)
+}
+
+// Nested books the cost of calls that are no events.
+func (w *Window) Nested(function uint16, thread int32, time int64, cost float64) {
+	w.nested[function] += cost
+	w.costs.Add(thread, time, cost)
 }
 
 // Event counts one event that a call of the function gave.
@@ -95,11 +103,14 @@ func (w *Window) Cost() float64 { return min(2*w.costs.Busiest, w.Length()) }
 
 // Load is what one function's probes cost the busiest thread.
 func (w *Window) Load(function uint16) Load {
-	r := w.calls[function]
-	if r == nil {
-		return Load{Function: function}
+	load := Load{Function: function, Cost: w.nested[function]}
+	if r := w.calls[function]; r != nil {
+		load.Calls, load.Cost = int(r.count), load.Cost+r.cost
 	}
-	return Load{Function: function, Calls: int(r.count), Cost: r.cost * w.costs.Busiest / w.costs.All}
+	if load.Cost > 0 {
+		load.Cost *= w.costs.Busiest / w.costs.All
+	}
+	return load
 }
 
 // A Count is what was seen of one process while only the entry of one function
@@ -120,5 +131,12 @@ func NewCount(span Span, function uint16, fee float64) *Count {
 // Tick counts one entry of the function.
 func (c *Count) Tick(thread int32, time int64) { c.ticks.Add(thread, time, 1) }
 
+// A fee is measured in a tight loop. Between a job's own work a probe finds the caches cold, and costs
+// coldShare more, as a profile of LAMMPS shows. Ticks keep them warm before that adds mostCold of the time.
+const coldShare, mostCold = 0.7, 0.05
+
 // Cost is how long the probe held up the busiest thread.
-func (c *Count) Cost() float64 { return min(c.ticks.Busiest*c.Fee, c.Length()) }
+func (c *Count) Cost() float64 {
+	warm := c.ticks.Busiest * c.Fee
+	return min(warm+min(coldShare*warm, mostCold*c.Length()), c.Length())
+}

@@ -136,6 +136,11 @@ func (o *Output) SetRank(process trace.ProcessID, rank int32) {
 	}
 }
 
+// JoinWorld gives a process that no launcher numbered its rank in a job that its library knows of.
+func (o *Output) JoinWorld(process trace.ProcessID, rank int32, world uint64) {
+	o.Processes = append(o.Processes, o.Registry.JoinWorld(process, rank, world))
+}
+
 // maxComms bounds the memory of communicators. Past it, a known one is merely listed again.
 const maxComms = 1 << 16
 

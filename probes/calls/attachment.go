@@ -2,19 +2,21 @@ package calls
 
 import (
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
+
+	"github.com/dmbpf/dmbpf/bpf"
 )
 
 // An attachment is a set of probes in one file for one process.
 type attachment struct {
 	executable *link.Executable
 	program    *ebpf.Program
+	relays     *relays
 	pid        int
 	// closing counts the links that are still being closed. That takes the
 	// kernel tens of milliseconds each, though the probes go first.
@@ -52,9 +54,9 @@ func (a *attachment) set(wanted []probe) error {
 }
 
 func (a *attachment) setMulti(returns, exits, entries []probe) error {
-	a.generation++
+	a.advanceGeneration()
 	for i := range entries {
-		entries[i].Condition = a.generation
+		entries[i].Condition = generationOf(entries[i], a.generation)
 	}
 	var links []link.Link
 	for _, group := range [][]probe{returns, append(exits, entries...)} {
@@ -76,26 +78,17 @@ func (a *attachment) setMulti(returns, exits, entries []probe) error {
 		}
 		links = append(links, attached)
 	}
-	if old := a.multi; len(old) > 0 {
-		removals.Add(1)
-		a.closing.Go(func() {
-			closeTogether(old)
-			removals.Add(-1)
-		})
-	}
+	a.close(a.multi...)
 	a.multi = links
 	return nil
 }
-
-// attachments gives each its own generation, since after an exec the last program's probes fire for a while beside the new ones.
-var attachments atomic.Uint32
 
 func (a *attachment) addSingles(wanted []probe) error {
 	if a.single == nil {
 		a.single = map[probe]link.Link{}
 	}
 	if a.generation == 0 {
-		a.generation = uint8(attachments.Add(1)%math.MaxUint8 + 1)
+		a.advanceGeneration()
 	}
 	for _, p := range wanted {
 		if a.single[p] != nil {
@@ -103,13 +96,17 @@ func (a *attachment) addSingles(wanted []probe) error {
 		}
 		marked := p
 		if p.isEntry() {
-			marked.Condition = a.generation
+			marked.Condition = generationOf(p, a.generation)
+		}
+		program, cookie, err := a.relays.deliver(a.program, marked.cookie())
+		if err != nil {
+			return err
 		}
 		attach := a.executable.Uprobe
 		if p.isReturn() {
 			attach = a.executable.Uretprobe
 		}
-		attached, err := attach("dmbpf", a.program, &link.UprobeOptions{Address: p.offset, PID: a.pid, Cookie: marked.cookie()})
+		attached, err := attach("dmbpf", program, &link.UprobeOptions{Address: p.offset, PID: a.pid, Cookie: cookie})
 		if err != nil {
 			return err
 		}
@@ -121,7 +118,7 @@ func (a *attachment) addSingles(wanted []probe) error {
 // manySingles is how many perf events are worth a process of their own to close.
 const manySingles = 32
 
-// removals counts the sets of perf events and of replaced links that are being closed. Their probes may fire until then.
+// removals counts the sets of perf events that are being closed. Their probes may fire until then.
 var removals atomic.Int32
 
 func (a *attachment) removeSingles(unwanted []probe) {
@@ -138,7 +135,7 @@ func (a *attachment) removeSingles(unwanted []probe) {
 	removals.Add(1)
 	a.closing.Go(func() {
 		if len(links) < manySingles {
-			closeTogether(links)
+			bpf.CloseTogether(links)
 			removals.Add(-1)
 		} else {
 			closeElsewhere(links, func() { removals.Add(-1) })

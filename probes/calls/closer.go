@@ -4,12 +4,12 @@ import (
 	"io"
 	"os"
 	"strconv"
-	"sync"
 	"syscall"
 
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
+	"github.com/dmbpf/dmbpf/bpf"
 	"github.com/dmbpf/dmbpf/internal/helper"
 )
 
@@ -31,15 +31,13 @@ func closeElsewhere(links []link.Link, removed func()) {
 	command := closerCommand()
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	for _, attached := range links {
-		if raw, ok := attached.(interface{ FD() int }); ok {
-			if held, err := unix.FcntlInt(uintptr(raw.FD()), unix.F_DUPFD_CLOEXEC, 0); err == nil {
-				command.ExtraFiles = append(command.ExtraFiles, os.NewFile(uintptr(held), "link"))
-			}
+		if held := hold(attached); held != nil {
+			command.ExtraFiles = append(command.ExtraFiles, held)
 		}
 	}
 	input, err := command.StdinPipe()
 	started := err == nil && command.Start() == nil
-	closeTogether(links)
+	bpf.CloseTogether(links)
 	for _, held := range command.ExtraFiles {
 		_ = held.Close()
 	}
@@ -53,10 +51,15 @@ func closeElsewhere(links []link.Link, removed func()) {
 	}()
 }
 
-func closeTogether(links []link.Link) {
-	var closing sync.WaitGroup
-	for _, attached := range links {
-		closing.Go(func() { _ = attached.Close() }) // Closing a descriptor of our own cannot fail.
+// hold returns a further descriptor that keeps a probe in place, or nil. Before Linux 5.15 a perf event has no link.
+func hold(attached link.Link) (held *os.File) {
+	switch attached := attached.(type) {
+	case interface{ FD() int }:
+		if descriptor, err := unix.FcntlInt(uintptr(attached.FD()), unix.F_DUPFD_CLOEXEC, 0); err == nil {
+			held = os.NewFile(uintptr(descriptor), "link")
+		}
+	case link.PerfEvent:
+		held, _ = attached.PerfEvent()
 	}
-	closing.Wait()
+	return held
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/probes/unwind"
 	"github.com/dmbpf/dmbpf/trace"
 )
@@ -33,6 +34,8 @@ type callContexts struct {
 	byKey map[uint64]*callContext
 	// stacks holds the last one that each thread has sent.
 	stacks map[uint32]*sentStack
+	// spare is the emptied memory of the last one.
+	spare []byte
 }
 
 type sentStack struct {
@@ -51,18 +54,6 @@ const (
 func mix(key, word uint64) uint64 {
 	key = (key ^ word) * 0x9e3779b97f4a7c15
 	return (key ^ key>>32) &^ ownStack
-}
-
-func bounded[K comparable, V any](table *map[K]*V, key K) *V {
-	value := (*table)[key]
-	if value == nil {
-		if *table == nil || len(*table) >= maxContexts {
-			*table = map[K]*V{}
-		}
-		value = new(V)
-		(*table)[key] = value
-	}
-	return value
 }
 
 // originOf says where the call with this key and return address came from.
@@ -87,9 +78,9 @@ func (t *Tracer) originOf(p *process, thread uint32, key, returnAddress uint64) 
 
 // addStackPart gathers the parts of a thread's stack, which come before the record of the stack itself.
 func (p *process) addStackPart(part *bpf.CallsStackPart) {
-	s := bounded(&p.contexts.stacks, part.Head.Thread)
+	s := keyed.Bounded(&p.contexts.stacks, maxContexts, part.Head.Thread)
 	if part.Head.Notes == 0 {
-		s.Copy = unwind.Copy{Start: part.Head.ReturnAddress}
+		s.Copy, p.contexts.spare = unwind.Copy{Start: part.Head.ReturnAddress, Bytes: p.contexts.spare}, nil
 	}
 	if part.Head.ReturnAddress == s.Start+uint64(len(s.Bytes)) {
 		s.Bytes = append(s.Bytes, part.Bytes[:]...)
@@ -98,12 +89,16 @@ func (p *process) addStackPart(part *bpf.CallsStackPart) {
 
 // addStack learns from a stack, and lets go of its contents.
 func (t *Tracer) addStack(p *process, record *bpf.CallsStack) {
-	s, head := bounded(&p.contexts.stacks, record.Head.Thread), &record.Head
-	seen := t.unwindCall(p, record, s.Word)
-	c := bounded(&p.contexts.byKey, head.Context)
+	s, head := keyed.Bounded(&p.contexts.stacks, maxContexts, record.Head.Thread), &record.Head
+	defer func() { p.contexts.spare, s.Copy = s.Bytes[:0], unwind.Copy{} }()
+	c := keyed.Bounded(&p.contexts.byKey, maxContexts, head.Context)
 	if head.Notes&uint16(bpf.CallsStackRuleSTACK_UNANSWERED) != 0 && int64(head.EndNs) > c.answered {
 		defer t.answer(head.Context, c)
+	} else if head.Notes&uint16(bpf.CallsStackRuleSTACK_GLIMPSE) != 0 && c.siteKnown && c.split == 0 {
+		s.key = 0 // A hot loop sends thousands before the answer reaches it, and they would add nothing.
+		return
 	}
+	seen := t.unwindCall(p, record, s.Word)
 	// This takes the way that the kernel will once it knows of every split.
 	best := seen
 	for key, splits := head.Context, 0; ; splits++ {
@@ -125,11 +120,11 @@ func (t *Tracer) addStack(p *process, record *bpf.CallsStack) {
 		}
 		siteKnown := c.siteKnown || seen.siteSlot() == c.split
 		key = mix(key, word)
-		c = bounded(&p.contexts.byKey, key)
+		c = keyed.Bounded(&p.contexts.byKey, maxContexts, key)
 		c.siteKnown = c.siteKnown || siteKnown
 	}
 	early := head.Notes&uint16(bpf.CallsStackRuleSTACK_EARLY) != 0
-	s.key, s.origin, s.Copy = head.Context, t.originAlong(p, best, early && !best.borrowed), unwind.Copy{}
+	s.key, s.origin = head.Context, t.originAlong(p, best, early && !best.borrowed)
 }
 
 // split makes a context lead to further ones if it has to: because its calls
@@ -143,7 +138,7 @@ func (t *Tracer) split(p *process, key uint64, c *callContext, seen chain) {
 		return
 	}
 	if c.split = seen.hops[at].slot; c.siteKnown {
-		*bounded(&p.contexts.byKey, mix(key, c.chain.hops[at].address)) = callContext{origin: c.origin, chain: c.chain, siteKnown: true}
+		*keyed.Bounded(&p.contexts.byKey, maxContexts, mix(key, c.chain.hops[at].address)) = callContext{origin: c.origin, chain: c.chain, siteKnown: true}
 	}
 	t.answer(key, c)
 }

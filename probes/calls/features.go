@@ -20,7 +20,7 @@ import (
 
 // HaveMultiLinks reports whether the kernel has uprobe_multi with a filter that covers all threads of a process.
 var HaveMultiLinks = sync.OnceValue(func() bool {
-	if bpf.Disabled("uprobe_multi") || features.HaveBPFLinkUprobeMulti() != nil {
+	if bpf.Disabled("uprobe_multi") || !bpf.HaveCookies() || features.HaveBPFLinkUprobeMulti() != nil {
 		return false
 	}
 	program, err := emptyProgram(ebpf.AttachTraceUprobeMulti)

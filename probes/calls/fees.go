@@ -20,7 +20,7 @@ type fees struct {
 
 // These relate dmbpf's own work to the cost of a trap, as `make bench` measures it.
 const (
-	tickWork = 0.45
+	tickWork = 0.5
 	// callWork covers decoding in the kernel and the tracer's pipeline.
 	callWork = 1.5
 )
@@ -39,13 +39,14 @@ func (f fees) ofTick(placed *placement) float64 {
 // usual is the cost of a call with two emulated probes.
 func (f fees) usual() float64 { return (2 + callWork) * f.emulated }
 
-func (f fees) ofCall(placed *placement) float64 {
-	cost := f.trap(placed.steppedEntry) + callWork*f.emulated
-	if len(placed.exits) > 0 {
-		cost += f.trap(placed.steppedExit)
+func (f fees) ofTraps(placed *placement) float64 {
+	if len(placed.exits) == 0 {
+		return f.trap(placed.steppedEntry)
 	}
-	return cost
+	return f.trap(placed.steppedEntry) + f.trap(placed.steppedExit)
 }
+
+func (f fees) ofCall(placed *placement) float64 { return f.ofTraps(placed) + callWork*f.emulated }
 
 // emulatedTarget opens with a push, and steppedTarget is a bare return.
 //

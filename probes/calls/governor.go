@@ -6,6 +6,7 @@ import (
 
 	"github.com/dmbpf/dmbpf/bpf"
 	"github.com/dmbpf/dmbpf/probes"
+	"github.com/dmbpf/dmbpf/probes/budget"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -21,12 +22,12 @@ type governor struct {
 	// countsLeft is how many windows only count a clock before the next sees all calls.
 	countsLeft int
 	turn       int
-	// owed is the part of the pauses that has been put off.
-	owed int64
+	// owed is the part of the pauses that has been put off, since the last shedding at shedAt.
+	owed, shedAt int64
 	// worked is the tracer's CPU time at the last opening.
 	worked int64
-	// lingering is true while functions that were just shed still have their exit probes.
-	lingering bool
+	// repeating is true where the next opening takes the place of one that was disturbed.
+	repeating bool
 }
 
 // govern runs after each drain.
@@ -79,58 +80,69 @@ func (t *Tracer) reportGap(p *process, function uint16, until int64) {
 }
 
 func (g *governor) shed(p *process, functions []uint16) {
-	s := p.sampler
+	s, began := p.sampler, probes.Now()
 	for _, function := range functions {
-		s.meters[function].off.End, s.exposed = forEver, s.exposed || g.functions[function].Nests
-		g.outageOf(p, function).Begin(g.functions[function].Row)
-	}
-	g.keepExits(p)
-	g.reshape(p, functions)
-	now := probes.Now()
-	for _, function := range functions {
-		m := s.meters[function]
-		m.off.Start, m.reported = now, now
-		s.estimator.Begin(function, g.functions[function].op, now)
+		m, f := s.meters[function], &g.functions[function]
+		m.off, m.reported, s.exposed = budget.Span{Start: began, End: forEver}, began, s.exposed || f.Nests
+		g.outageOf(p, function).Begin(f.Row)
+		s.estimator.Begin(function, f.op, began)
 	}
 	s.sampled = append(s.sampled, functions...)
-	g.nextWindow, g.countsLeft = now+settling, 0
-}
-
-// keepExits lets the calls that are under way be seen to end, until the next window closes.
-// Otherwise the kernel could take a thread's next call for a part of its last.
-func (g *governor) keepExits(p *process) {
-	for _, library := range p.probed {
-		g.attach(&library.windowed, slices.DeleteFunc(library.probes(p.sampler.isSampled, 0), probe.isEntry))
-	}
-	g.lingering = true
+	g.reshape(p, functions, forEver)
+	// Removing the old probes is the same work as placing the new ones, though done in the background.
+	work := 2 * (probes.Now() - began)
+	s.estimator.Stalled(float64(work))
+	g.nextWindow, g.countsLeft, g.owed, g.shedAt = began+work+settling, 0, 0, began
 }
 
 func (g *governor) restore(p *process, functions []uint16) {
 	for _, function := range functions {
 		p.sampler.meters[function].off.End = 0
 	}
-	g.reshape(p, functions)
+	g.reshape(p, functions, probes.Now())
 	now := probes.Now()
 	for _, function := range functions {
-		g.endSampling(p, function, now, false)
+		g.endSampling(p, function, now, budget.Calmed)
 	}
 }
 
-func (t *Tracer) endSampling(p *process, function uint16, now int64, exited bool) {
+func (t *Tracer) endSampling(p *process, function uint16, now int64, why budget.Ending) {
 	s := p.sampler
 	s.meters[function].off.End, p.layers[t.functions[function].api].restored = now, now
 	t.outageOf(p, function).End(t.functions[function].Row, now)
 	t.reportGap(p, function, now)
-	t.out.Estimates = s.estimator.End(t.out.Estimates, function, now, exited)
+	t.out.Estimates = s.estimator.End(t.out.Estimates, function, now, why)
 	s.sampled = slices.DeleteFunc(s.sampled, func(other uint16) bool { return other == function })
 }
 
 // reshape leaves in place the probes of the functions that are not sampled, after the given ones have changed sides.
-func (g *governor) reshape(p *process, changed []uint16) {
+// The kernel is told first until when those were sampled, or it could take a thread's next call for a part of its last.
+func (g *governor) reshape(p *process, changed []uint16, sampledUntil int64) {
 	s := p.sampler
+	for _, function := range changed {
+		if err := g.maps.Outages.Put(outageKey(p, function), sampledUntil); err != nil {
+			g.out.Losses = append(g.out.Losses, trace.Loss{Time: probes.Now(), Cause: lossCauses[bpf.CallsLossLOSS_MAP_FULL], Count: 1})
+		}
+	}
 	for _, library := range p.probed {
 		if slices.ContainsFunc(library.placements, func(placed placement) bool { return slices.Contains(changed, placed.entry.Value) }) {
 			g.attach(&library.steady, library.probes(func(placed *placement) bool { return !s.isSampled(placed) }, 0))
+		}
+	}
+}
+
+func outageKey(p *process, function uint16) bpf.CallsOutageKey {
+	return bpf.CallsOutageKey{Process: uint64(p.id), Function: uint64(function)}
+}
+
+// endAllSampling is for a process that has been released.
+func (t *Tracer) endAllSampling(p *process) {
+	for len(p.sampler.sampled) > 0 {
+		t.endSampling(p, p.sampler.sampled[0], p.ended, p.ending)
+	}
+	for function, m := range p.sampler.meters {
+		if m.off.Start != 0 {
+			_ = t.maps.Outages.Delete(outageKey(p, function)) // It is absent only if there was no room for it.
 		}
 	}
 }

@@ -19,8 +19,3 @@ func decodeIn(labeller Labeller, decoder Decoder, call *Call, out *Output) {
 		out.Events[i].Region = region
 	}
 }
-
-// JoinWorld gives a process that no launcher numbered its rank in a job that its library knows of.
-func (o *Output) JoinWorld(process trace.ProcessID, rank int32, world uint64) {
-	o.Processes = append(o.Processes, o.Registry.JoinWorld(process, rank, world))
-}

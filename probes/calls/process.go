@@ -10,6 +10,7 @@ import (
 
 	"github.com/dmbpf/dmbpf/bpf"
 	"github.com/dmbpf/dmbpf/probes"
+	"github.com/dmbpf/dmbpf/probes/budget"
 	"github.com/dmbpf/dmbpf/probes/follow"
 	"github.com/dmbpf/dmbpf/trace"
 )
@@ -30,10 +31,9 @@ type process struct {
 	budget   float64
 	// sampler is nil where there is no budget, or nothing to probe.
 	sampler *sampler
-	// ended is when it was released, or 0.
-	ended int64
-	// exited is false where it was released only because tracing ends.
-	exited bool
+	// ended is when it was released, or 0, and ending why.
+	ended  int64
+	ending budget.Ending
 }
 
 type layer struct {
@@ -228,7 +228,7 @@ func (t *Tracer) probePlan(p *process, m mapping, plan *plan) error {
 		return err
 	}
 	library := &probedLibrary{file: m.file, plan: plan, bias: m.bias}
-	library.steady = attachment{executable: executable, program: program, pid: p.id.PID(), closing: &t.closing}
+	library.steady = attachment{executable: executable, program: program, relays: t.relays[plan.api], pid: p.id.PID(), closing: &t.closing}
 	library.windowed = library.steady
 	m.file.users++
 	p.probed = append(p.probed, library)
@@ -262,18 +262,17 @@ func (t *Tracer) Release(id trace.ProcessID) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if p := t.processes[id]; p != nil {
-		p.exited = true
-		t.release(p)
+		t.release(p, budget.Exited)
 	}
 }
 
-func (t *Tracer) release(p *process) {
+func (t *Tracer) release(p *process, why budget.Ending) {
 	for _, library := range p.probed {
 		used := library.probes(func(placed *placement) bool { return t.functions[placed.entry.Value].used }, 0)
 		library.steady.clear(used...)
 		library.windowed.clear()
 	}
-	p.ended = probes.Now()
+	p.ended, p.ending = probes.Now(), why
 	delete(t.processes, p.id)
 	t.released = append(t.released, p)
 }
@@ -281,14 +280,14 @@ func (t *Tracer) release(p *process) {
 func (t *Tracer) releaseAll() {
 	t.closed = true
 	for _, p := range t.processes {
-		t.release(p)
+		t.release(p, budget.Detached)
 	}
 }
 
 // finish ends a released process, after its last record.
 func (t *Tracer) finish(p *process) {
-	for p.sampler != nil && len(p.sampler.sampled) > 0 {
-		t.endSampling(p, p.sampler.sampled[0], p.ended, p.exited)
+	if p.sampler != nil {
+		t.endAllSampling(p)
 	}
 	for i := range p.layers {
 		l := &p.layers[i]

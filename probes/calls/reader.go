@@ -151,9 +151,9 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 		}
 		return
 	}
-	if kind == bpf.CallsRecordKindRECORD_TICK {
+	if kind == bpf.CallsRecordKindRECORD_TICK || kind == bpf.CallsRecordKindRECORD_NESTED {
 		if p.sampler != nil {
-			p.sampler.tick(head)
+			p.sampler.tally(head, r.fees)
 		}
 		return
 	}
@@ -175,14 +175,13 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 	c, from := &r.call, r.originOf(p, head.Thread, head.Context, head.ReturnAddress)
 	c.Head, c.Record, c.Row = head, r.record.RawSample, f.Row
 	c.Sampled, c.Dropped, c.Unscaled = false, false, false
-	c.Event = trace.Event{
-		End: int64(head.EndNs), Duration: int64(head.EndNs - head.StartNs), Posted: int64(head.StartNs),
-		Process: p.id, Thread: int32(head.Thread), Result: head.Result, Site: from.site, Path: from.path,
-		Op: f.op, Within: trace.OpID(head.Within),
-		Peer: trace.None, Tag: trace.None, Device: trace.None, PeerDevice: trace.None,
-	}
+	e := &c.Event // One literal would be built aside and copied, which stalls the processor.
+	*e = trace.Event{Peer: trace.None, Tag: trace.None, Device: trace.None, PeerDevice: trace.None}
+	e.End, e.Duration, e.Posted = int64(head.EndNs), int64(head.EndNs-head.StartNs), int64(head.StartNs)
+	e.Process, e.Thread, e.Result, e.Site, e.Path = p.id, int32(head.Thread), head.Result, from.site, from.path
+	e.Op, e.Within = f.op, trace.OpID(head.Within)
 	if kind == bpf.CallsRecordKindRECORD_UNFINISHED {
-		c.Event.Flags = trace.Unfinished
+		e.Flags = trace.Unfinished
 	}
 	if p.sampler != nil {
 		p.sampler.decode(p, l.decoder, c, &r.out, r.fees)

@@ -71,10 +71,33 @@ func (s *sampler) addLibrary(library *probedLibrary) {
 
 func (s *sampler) isSampled(placed *placement) bool { return s.meters[placed.entry.Value].isSampled() }
 
-func (s *sampler) tick(head *bpf.CallsRecord) {
-	if c := s.count; c != nil && head.Function == c.Function && c.Holds(int64(head.StartNs), int64(head.StartNs)) {
-		c.Tick(int32(head.Thread), int64(head.StartNs))
+// tally takes the records that stand for no event: a clock's ticks, and a library's calls to itself.
+func (s *sampler) tally(head *bpf.CallsRecord, fees fees) {
+	m, time, thread := s.meters[head.Function], int64(head.EndNs), int32(head.Thread)
+	if bpf.CallsRecordKind(head.Kind) == bpf.CallsRecordKindRECORD_TICK {
+		if c := s.count; c != nil && head.Function == c.Function && c.Holds(time, time) {
+			c.Tick(thread, time)
+		}
+		return
 	}
+	const calls = int(bpf.CallsAlarmNESTED_CALLS)
+	switch {
+	case m == nil:
+	case !m.isSampled():
+		s.book(m, head, calls, fees.ofTraps(m.placed))
+	case s.window != nil && m.window.Holds(time, time):
+		s.window.Nested(head.Function, thread, time, float64(calls)*fees.ofTraps(m.placed))
+	}
+}
+
+// book adds exact calls to the next charge.
+func (s *sampler) book(m *meter, head *bpf.CallsRecord, calls int, fee float64) {
+	if m.load.Calls == 0 {
+		s.busy = append(s.busy, head.Function)
+	}
+	cost := float64(calls) * fee
+	m.load.Calls, m.load.Cost = m.load.Calls+calls, m.load.Cost+cost
+	s.threads.Add(int32(head.Thread), int64(head.EndNs), cost)
 }
 
 // callsItself reports whether a call returns into the library that defines it, and that holds no code of the job's.
@@ -105,12 +128,7 @@ func (s *sampler) decode(p *process, decoder Decoder, call *Call, out *Output, f
 			s.window.Call(head.Function, int32(head.Thread), int64(head.EndNs), fees.ofCall(m.placed))
 		}
 	case !m.isSampled() && m.covers(head) && (isCall || call.Event.Flags.Has(trace.Unfinished)):
-		if m.load.Calls == 0 {
-			s.busy = append(s.busy, head.Function)
-		}
-		cost := fees.ofCall(m.placed)
-		m.load.Calls, m.load.Cost = m.load.Calls+1, m.load.Cost+cost
-		s.threads.Add(int32(head.Thread), int64(head.EndNs), cost)
+		s.book(m, head, 1, fees.ofCall(m.placed))
 	}
 }
 

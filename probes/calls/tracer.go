@@ -32,6 +32,7 @@ type Tracer struct {
 	// mutex guards all below, and the decoders.
 	mutex     sync.Mutex
 	programs  []*ebpf.Program
+	relays    []*relays
 	functions []function
 	numbers   map[*Row]uint16
 	ops       map[[2]string]trace.OpID
@@ -65,7 +66,7 @@ type function struct {
 // Open prepares to trace the given APIs in the processes that it is shown.
 func Open(apis []API, budget float64, shared bpf.Shared, registry Registry, notify probes.Notify) (*Tracer, error) {
 	t := &Tracer{
-		apis: apis, budget: budget, notify: notify, programs: make([]*ebpf.Program, len(apis)),
+		apis: apis, budget: budget, notify: notify, programs: make([]*ebpf.Program, len(apis)), relays: make([]*relays, len(apis)),
 		numbers: map[*Row]uint16{}, ops: map[[2]string]trace.OpID{}, files: map[fileKey]*file{}, turns: map[uint64]*turn{},
 		processes: map[trace.ProcessID]*process{}, sites: map[trace.Site]siteID{}, out: Output{Registry: registry},
 		unlined: map[*file][]trace.Site{}, paths: map[trace.Path]trace.PathID{},
@@ -86,9 +87,10 @@ func Open(apis []API, budget float64, shared bpf.Shared, registry Registry, noti
 	}
 	defer func() { _ = objects.CallsPrograms.Close() }() // The link keeps the program.
 	t.maps = objects.CallsMaps
+	t.setEdge(bpf.CallsEdgeEDGE_WINDOW, forEver) // Or the first window's probes could fill the ring before the last is placed.
 	t.shared = bpf.Shared{PIDLevel: shared.PIDLevel, Maps: map[string]*ebpf.Map{
 		"records": t.maps.Records, "functions": t.maps.Functions, "losses": t.maps.Losses, "edges": t.maps.Edges,
-		"alarms": t.maps.Alarms, "contexts": t.maps.Contexts,
+		"alarms": t.maps.Alarms, "outages": t.maps.Outages, "contexts": t.maps.Contexts, "relayed": t.maps.Relayed,
 	}}
 	maps.Copy(t.shared.Maps, shared.Maps)
 	if t.ring, err = ringbuf.NewReader(t.maps.Records); err != nil {
@@ -109,6 +111,9 @@ func (t *Tracer) program(api int) (_ *ebpf.Program, err error) {
 			spec.Programs["on_probe"].AttachType = attachType()
 			return t.shared.Load(spec, objects)
 		})
+	}
+	if err == nil && t.relays[api] == nil {
+		t.relays[api], err = newRelays(t.programs[api], t.maps.Relayed)
 	}
 	return t.programs[api], err
 }
@@ -164,6 +169,7 @@ func (t *Tracer) Close() {
 	}
 	for i, api := range t.apis {
 		if t.programs[i] != nil {
+			t.relays[i].close()
 			api.Close()
 		}
 	}

@@ -28,6 +28,10 @@ const (
 	// The pace of a job changes faster than its mix of calls, and costs less to see.
 	countsPerWindow = 4
 	minPause        = int64(20 * time.Millisecond)
+	// A pause is at most backOff times the time since the last shedding.
+	backOff = 3
+	// An opening in which the tracer worked for more than this share is repeated, once.
+	mostOwnWork = 0.2
 )
 
 // An opening is one time that sampled functions were probed.
@@ -36,6 +40,10 @@ type opening struct {
 	processes []*process
 	// toggling is how long placing and removing the probes took.
 	toggling float64
+	// lingering is how long probes outlast it, where each is a perf event. The job is slowed then, but goes on.
+	lingering float64
+	// disturbed is true where the tracer's other work ran meanwhile, and may have taken a rank's CPU.
+	disturbed bool
 }
 
 // sample probes sampled functions for a moment. The caller then drains the ring and calls evaluate.
@@ -118,20 +126,18 @@ func (g *governor) open(processes []*process, length time.Duration, flags uint8,
 		for _, library := range p.probed {
 			wanted := library.probes(func(placed *placement) bool { return chosen(p, placed) }, flags|probeWindowed)
 			g.attach(&library.windowed, wanted)
-			o.toggling += g.fees.removal * float64(len(wanted))
+			o.lingering += g.fees.removal * float64(len(wanted))
 		}
 	}
 	// Removing a probe is the same work as placing it, though done in the background.
-	o.toggling += 2*float64(probes.Now()-began) + float64(leadIn)
+	o.toggling = 2*float64(probes.Now()-began) + float64(leadIn)
 	o.Start = probes.Now() + int64(leadIn)
 	g.setEdge(bpf.CallsEdgeEDGE_WINDOW, o.Start)
+	worked := ownTime()
 	sleepUntil(o.Start + int64(length))
 	o.End = probes.Now()
+	o.disturbed = float64(ownTime()-worked) > mostOwnWork*o.Length() && !g.repeating
 	g.setEdge(bpf.CallsEdgeEDGE_WINDOW, math.MaxInt64)
-	if g.lingering {
-		g.setEdge(bpf.CallsEdgeEDGE_RESHAPED, o.End)
-		g.lingering = false
-	}
 	for _, p := range processes {
 		for _, library := range p.probed {
 			library.windowed.clear()
@@ -164,31 +170,44 @@ func (g *governor) evaluate(o *opening) {
 			continue // It has exited.
 		}
 		s.estimator.Stalled(o.toggling)
-		cost := work
-		if count != nil {
+		cost := work + o.lingering
+		switch {
+		case o.disturbed && count != nil:
+			cost += count.Cost()
+		case o.disturbed:
+			s.estimator.Stalled(window.Length())
+			cost += window.Cost()
+		case count != nil:
 			var changed bool
 			if g.out.Estimates, changed = s.estimator.AddCount(g.out.Estimates, count); changed {
 				g.countsLeft = 0
 			}
 			cost, s.crowded = cost+count.Cost(), count.Cost() > count.Length()/4
-		} else {
+		default:
 			g.review(p, window)
 			cost += window.Cost()
 		}
 		s.account.Pay(cost)
 		pause = max(pause, s.account.Pause(cost))
 	}
-	if len(o.processes) > 0 && !slices.ContainsFunc(o.processes, hasClock) {
+	if g.repeating = o.disturbed; o.disturbed {
+		g.countsLeft, g.turn = (g.countsLeft+1)%(countsPerWindow+1), g.turn-1
+	} else if len(o.processes) > 0 && !slices.ContainsFunc(o.processes, hasClock) {
 		g.countsLeft = 0
 	}
 	g.plan(pause)
+}
+
+func ownTime() int64 {
+	spent, _ := probes.CPUTime(os.Getpid()) // A process can always read its own clock.
+	return spent
 }
 
 // ownWork is the tracer's CPU time since the last opening. With every core busy it holds up a
 // rank, and with that one all. Work that is far more than an opening makes is not the windows' doing.
 func (g *governor) ownWork(o *opening) float64 {
 	before := g.worked
-	g.worked, _ = probes.CPUTime(os.Getpid()) // A process can always read its own clock.
+	g.worked = ownTime()
 	return min(max(float64(g.worked-before), o.toggling), 4*o.toggling)
 }
 
@@ -196,9 +215,13 @@ func (g *governor) ownWork(o *opening) float64 {
 // Chance keeps them from falling in step with the job.
 func (g *governor) plan(pause int64) {
 	g.owed += pause
-	share := g.owed / int64(max(g.countsLeft, 0)+1)
-	if g.countsLeft == countsPerWindow {
+	share := g.owed / int64(max(g.countsLeft, 1)+1)
+	if g.countsLeft == countsPerWindow || g.repeating {
 		share = min(share, minPause/2) // The first count should find the job doing what the window saw.
+	}
+	// The first readings see the burst that caused the shedding, and a long pause would stretch that over all of it.
+	if HaveMultiLinks() {
+		share = min(share, backOff*(probes.Now()-g.shedAt))
 	}
 	g.owed -= share
 	g.nextWindow = probes.Now() + int64(float64(share)*(0.7+0.6*rand.Float64()))

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/probes/calls"
 	"github.com/dmbpf/dmbpf/probes/elffile"
 	"github.com/dmbpf/dmbpf/probes/gpucall"
@@ -82,5 +83,5 @@ func (a *API) Enqueue(event trace.Event, out *calls.Output) {
 		return
 	}
 	d.noteDevice(event.Device)
-	d.enqueue(gpucall.Entry(&d.threads, event.Thread), event, out)
+	d.enqueue(keyed.Bounded(&d.threads, gpucall.MaxEntries, event.Thread), event, out)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/probes/gpucall"
 	"github.com/dmbpf/dmbpf/trace"
 )
@@ -65,7 +66,7 @@ func (d *decoder) switchContext(c *call) {
 
 func (d *decoder) nameContext(handle context, device uint64) {
 	if handle != 0 {
-		gpucall.Put(&d.devices, handle, Ordinal(int32(device)))
+		keyed.Put(&d.devices, gpucall.MaxEntries, handle, Ordinal(int32(device)))
 	}
 }
 

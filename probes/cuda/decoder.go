@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/probes/calls"
 	"github.com/dmbpf/dmbpf/probes/gpucall"
 	"github.com/dmbpf/dmbpf/trace"
@@ -23,12 +24,14 @@ type decoder struct {
 	memory
 	streams
 	graphs
+	downloads
 	// ownDevice is the one GPU that NCCL works on: None before it is seen to, and Unknown where there are several.
 	ownDevice int8
 }
 
 type thread struct {
 	contextStack
+	uploads
 	// reached is when the last driver call of each action began.
 	reached [actions]int64
 	// lists holds the items of the call that began at listed.
@@ -80,7 +83,7 @@ func (d *decoder) Finish(int64, *calls.Output) {
 
 // Decode implements [calls.Decoder].
 func (d *decoder) Decode(from *calls.Call, out *calls.Output) {
-	c := call{detail: detailOf(from.Row), thread: gpucall.Entry(&d.threads, from.Event.Thread), event: from.Event}
+	c := call{detail: detailOf(from.Row), thread: keyed.Bounded(&d.threads, gpucall.MaxEntries, from.Event.Thread), event: from.Event}
 	if c.thread.listed != from.Head.StartNs {
 		c.thread.listed, c.thread.lists = from.Head.StartNs, [len(c.thread.lists)][]uint64{}
 	}
@@ -101,6 +104,7 @@ func (d *decoder) Decode(from *calls.Call, out *calls.Output) {
 	} else if d.passedOn(&c) {
 		return
 	}
+	c.thread.inCUDA += c.event.Duration
 	if d.began == 0 {
 		d.began, d.fromBirth = c.event.Posted, out.Registry.Process(d.process).FromBirth
 	}
@@ -163,6 +167,7 @@ func (d *decoder) apply(c *call, own int, out *calls.Output) {
 	case beginCapture, endCapture, copyGraph, editGraph, destroyGraph:
 		d.changeGraph(c)
 	case launchGraph:
+		d.replayed = c.event.End
 		d.replay(c, own, out)
 	}
 }

@@ -3,6 +3,7 @@ package cuda
 import (
 	"slices"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/probes/calls"
 	"github.com/dmbpf/dmbpf/probes/gpucall"
 	"github.com/dmbpf/dmbpf/trace"
@@ -99,7 +100,7 @@ func (g *graphs) store(handle uint64, contents graph) {
 	if g.held += len(contents.transfers); g.held > maxCaptured {
 		g.known, g.held = nil, len(contents.transfers)
 	}
-	gpucall.Put(&g.known, handle, contents)
+	keyed.Put(&g.known, gpucall.MaxEntries, handle, contents)
 }
 
 func (g *graphs) remove(handle uint64) {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/probes/gpucall"
 	"github.com/dmbpf/dmbpf/trace"
 )
@@ -86,7 +87,7 @@ func (d *decoder) allocate(c *call) {
 	size := c.argument("bytes")
 	switch {
 	case c.Has("properties"):
-		gpucall.Put(&d.handles, c.record.Out, locationOf(c.record.Field[0]))
+		keyed.Put(&d.handles, gpucall.MaxEntries, c.record.Out, locationOf(c.record.Field[0]))
 		return
 	case c.Has("handle"):
 		if known, ok := d.handles[c.argument("handle")]; ok && !d.missed(d.began, allocate) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/probes/calls"
 	"github.com/dmbpf/dmbpf/probes/gpucall"
 	"github.com/dmbpf/dmbpf/trace"
@@ -69,7 +70,7 @@ type wait struct {
 func (d *decoder) streamOf(t *thread, e *trace.Event) *stream {
 	key := streamKey{handle: max(e.Stream, legacyStream)}
 	if key.handle > perThreadStream {
-		return gpucall.Entry(&d.byKey, key)
+		return keyed.Bounded(&d.byKey, gpucall.MaxEntries, key)
 	}
 	current := d.currentContext(t, e.End)
 	if key.handle == perThreadStream {
@@ -77,7 +78,7 @@ func (d *decoder) streamOf(t *thread, e *trace.Event) *stream {
 	} else {
 		key.context = current
 	}
-	s := gpucall.Entry(&d.byKey, key)
+	s := keyed.Bounded(&d.byKey, gpucall.MaxEntries, key)
 	if current == 0 || current != s.context { // Its earlier work may be another GPU's.
 		d.drop(s)
 	}
@@ -133,7 +134,7 @@ func (d *decoder) order(c *call) {
 		d.drop(s)
 		delete(d.byKey, streamKey{handle: c.event.Stream})
 	case recordEvent:
-		gpucall.Put(&d.events, c.argument("event"), mark{s, c.event.Posted, s.capture})
+		keyed.Put(&d.events, gpucall.MaxEntries, c.argument("event"), mark{s, c.event.Posted, s.capture})
 	case waitEvent:
 		m, ok := d.markOf(c)
 		if ok && m.capture.isOpen() {

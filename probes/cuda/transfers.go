@@ -142,10 +142,13 @@ func (d *decoder) decodeTransfer(c *call, out *calls.Output) {
 
 func (d *decoder) report(c *call, r request, out *calls.Output) {
 	event := d.describe(c, r)
-	switch {
-	case event.Flags.Has(trace.Failed):
+	if event.Flags.Has(trace.Failed) {
 		event.Bytes = 0
 		out.Events = append(out.Events, event)
+		return
+	}
+	d.noteCopy(c, r.src.address, &event)
+	switch {
 	case c.Has("stream") || !finishesOnReturn(&event):
 		event.Flags |= trace.Async
 		d.enqueue(c.thread, event, out)

@@ -2,7 +2,6 @@ package elffile
 
 import (
 	"bytes"
-	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"iter"
@@ -10,6 +9,8 @@ import (
 	"sort"
 	"strings"
 	"sync"
+
+	"github.com/dmbpf/dmbpf/internal/timesort"
 )
 
 // A Symbol is a function or variable that the file defines, or with Address 0 one that it imports.
@@ -22,8 +23,8 @@ type Symbol struct {
 // names, and the largest hold a million, so nothing is allocated for each.
 type symbolTable struct {
 	parts []symbolSection
-	// functions is made only for a file whose addresses are to be named.
-	functions func() []function
+	// functions orders symbols by address. It is made only for a file whose addresses are to be named.
+	functions func() []timesort.Key
 }
 
 type symbolSection struct {
@@ -124,26 +125,36 @@ func (f *File) Functions(stem string) iter.Seq2[string, Symbol] {
 
 // FunctionName returns the name of the function around address, or "".
 func (f *File) FunctionName(address uint64) string {
-	functions := f.symbols().functions()
-	after := sort.Search(len(functions), func(i int) bool { return functions[i].start > address })
-	if after == 0 || address-functions[after-1].start >= functions[after-1].size {
+	table := f.symbols()
+	functions := table.functions()
+	after := sort.Search(len(functions), func(i int) bool { return functions[i].Time > int64(address) })
+	if after == 0 {
 		return ""
 	}
-	return nameOf(functions[after-1].names)
-}
-
-type function struct {
-	start, size uint64
-	names       []byte
-}
-
-// sortFunctions keeps the first of the names that an address has.
-func (t *symbolTable) sortFunctions() (functions []function) {
-	for symbol, names := range t.all() {
-		if symbol.Function && symbol.Size > 0 {
-			functions = append(functions, function{symbol.Address, symbol.Size, names})
-		}
+	if symbol, names := table.at(functions[after-1].Row); address-symbol.Address < symbol.Size {
+		return nameOf(names)
 	}
-	slices.SortStableFunc(functions, func(a, b function) int { return cmp.Compare(a.start, b.start) })
-	return slices.CompactFunc(functions, func(a, b function) bool { return a.start == b.start })
+	return ""
+}
+
+// at numbers the symbols as all yields them.
+func (t *symbolTable) at(index int) (Symbol, []byte) {
+	if dynamic := t.parts[0].count(); index >= dynamic {
+		return t.parts[1].at(index - dynamic)
+	}
+	return t.parts[0].at(index)
+}
+
+// sortFunctions keeps the first of the names that an address has. A job is still probed in full while this runs.
+func (t *symbolTable) sortFunctions() []timesort.Key {
+	var order timesort.Sorter
+	index := 0
+	for symbol := range t.all() {
+		if symbol.Function && symbol.Size > 0 {
+			order.Keys = append(order.Keys, timesort.Key{Time: int64(symbol.Address), Row: index})
+		}
+		index++
+	}
+	order.Sort()
+	return slices.CompactFunc(order.Keys, func(a, b timesort.Key) bool { return a.Time == b.Time })
 }

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -27,24 +28,38 @@ func (f *Follower) apply(change bpf.FollowChange) {
 				p.setOwner(change.Owner, time)
 			}
 		})
-		if change.Held || !f.lanes.isFull(id) {
-			f.later(id, func() {
-				f.release(id)
-				f.identify(id)
-				f.probeNewCode(&change)
-			})
-		}
+		f.endGapAtExec(id, time)
+		f.laterIfRoom(&change, func() {
+			f.release(id)
+			f.identify(id)
+			f.probeNewCode(&change)
+		})
 	default:
-		// A scan that is waiting already will find this code too.
-		if change.Held || !f.lanes.isFull(id) {
-			f.later(id, func() { f.probeNewCode(&change) })
+		if change.Unaffordable {
+			f.probeIfItLasts(id, time)
+		} else {
+			f.laterIfRoom(&change, func() { f.probeNewCode(&change) })
 		}
+	}
+}
+
+// laterIfRoom queues the work on a change. One scan stands in for all that find the lane full.
+func (f *Follower) laterIfRoom(change *bpf.FollowChange, work func()) {
+	id := trace.ProcessID(change.Process)
+	if change.Held || !f.lanes.isFull(id) {
+		f.later(id, work)
+	} else if _, queued := f.overflowed.LoadOrStore(id, true); !queued {
+		f.later(id, func() {
+			f.overflowed.Delete(id)
+			f.scan(id, Arrival{Unheld: int64(change.TimeNs)})
+		})
 	}
 }
 
 func (f *Follower) release(id trace.ProcessID) {
 	if f.watcher != nil {
 		f.watcher.Release(id)
+		f.noteScan(id, 0, nil)
 		_ = f.objects.Probed.Delete(uint32(id.PID())) // It is absent for most.
 	}
 }
@@ -63,7 +78,10 @@ func (f *Follower) probeNewCode(change *bpf.FollowChange) {
 	if !arrival.Inherited && f.objects.PlainFiles.Lookup(change.File, &known) == nil {
 		return
 	}
-	if mappings := f.scan(id, arrival); !arrival.Inherited {
+	// A process that is not held maps its libraries faster than they are scanned, so one scan finds many.
+	if p, _ := f.process(id); change.Kind == bpf.FollowChangeKindCHANGE_MAP && !change.Held && p.scanned > int64(change.TimeNs) {
+		f.judgeFile(change, arrival, p.mappings)
+	} else if mappings := f.scan(id, arrival); !arrival.Inherited {
 		f.judgeFile(change, arrival, mappings)
 	}
 }
@@ -76,7 +94,7 @@ func (f *Follower) judgeFile(change *bpf.FollowChange, arrival Arrival, mappings
 	if i := slices.IndexFunc(mappings, func(m Mapping) bool { return m.key() == change.File }); i >= 0 {
 		mappings, proven = mappings[i:i+1], true
 	} else if change.Kind == bpf.FollowChangeKindCHANGE_MAP {
-		mappings = slices.DeleteFunc(mappings, func(m Mapping) bool { return change.Address < m.Start || change.Address >= m.End })
+		mappings = slices.DeleteFunc(slices.Clone(mappings), func(m Mapping) bool { return change.Address < m.Start || change.Address >= m.End })
 	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -99,19 +117,26 @@ func (m Mapping) key() bpf.FollowFileKey {
 
 func isProbed(mapping Mapping) bool { return mapping.Probed }
 
+func (f *Follower) noteScan(id trace.ProcessID, began int64, mappings []Mapping) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if p := f.processes[id]; p != nil {
+		p.scanned, p.mappings = began, mappings
+	}
+}
+
 func (f *Follower) scan(id trace.ProcessID, arrival Arrival) []Mapping {
 	// The pid of one that has exited may be another's by now.
 	if p, ok := f.process(id); f.watcher == nil || !ok || p.End != 0 {
 		return nil
 	}
 	arrival.Budget = f.budgetOf(id)
-	mappings := f.watcher.Scan(id, arrival)
+	began, mappings := probes.Now(), f.watcher.Scan(id, arrival)
+	f.noteScan(id, began, mappings)
 	if !slices.ContainsFunc(mappings, isProbed) {
 		return mappings
 	}
-	if err := f.objects.Probed.Put(uint32(id.PID()), uint8(1)); err != nil {
-		f.notify("the children of pid %d may be probed late: %v", id.PID(), err)
-	}
+	f.probeChildrenOf(id, *cmp.Or(arrival.Budget, &f.budget))
 	if p, _ := f.process(id); !p.origin.Probed || p.FromBirth && arrival.Unheld != 0 {
 		// The scan may have met a program whose exec is not reported yet, and a node places a process when it is first probed.
 		rank, world, _ := placeInJob(id.PID())

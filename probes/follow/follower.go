@@ -61,6 +61,8 @@ type Follower struct {
 	guard   guard
 	notify  probes.Notify
 	watcher Watcher
+	// budget is the watcher's, or 0 for none.
+	budget float64
 
 	// scope is nil unless a whole node is followed.
 	scope    *Scope
@@ -68,6 +70,10 @@ type Follower struct {
 	tidied   int64
 	spare    trace.Batch
 	lanes    lanes
+	// overflowed holds the processes that wait for a scan behind a full lane.
+	overflowed sync.Map
+	// unprobed holds the open gaps of children that are probed only if they last.
+	unprobed []trace.Gap
 
 	mutex sync.Mutex
 	batch trace.Batch
@@ -133,13 +139,13 @@ func (f *Follower) hook(tracepoint string, program *ebpf.Program) error {
 func (f *Follower) Shared() bpf.Shared { return f.shared }
 
 // Watch sets the watcher. Call it before any process is followed.
-func (f *Follower) Watch(watcher Watcher) error {
+func (f *Follower) Watch(watcher Watcher, budget float64) error {
 	// Only new code needs this tracepoint, which costs every system call on the node a little.
 	attached, err := link.AttachTracing(link.TracingOptions{Program: f.objects.OnSyscallExit})
 	if err != nil {
 		return fmt.Errorf("attach to tracepoint sys_exit: %w", err)
 	}
-	f.watcher, f.links = watcher, append(f.links, attached)
+	f.watcher, f.budget, f.links = watcher, budget, append(f.links, attached)
 	return nil
 }
 
@@ -171,9 +177,14 @@ func (f *Follower) Run(ctx context.Context, out trace.Sink) error {
 		}
 		err := f.changes.ReadInto(&record)
 		quiet := errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, ringbuf.ErrFlushed)
-		if err == nil {
-			f.apply(*bpf.View[bpf.FollowChange](record.RawSample))
-		} else if !quiet {
+		switch {
+		case err == nil:
+			change := *bpf.View[bpf.FollowChange](record.RawSample)
+			f.apply(change)
+			f.probeLasting(int64(change.TimeNs), false) // What the children did after that is still in the ring.
+		case quiet:
+			f.probeLasting(probes.Now(), last)
+		default:
 			return err
 		}
 		if last && quiet {
@@ -216,11 +227,7 @@ func (f *Follower) flush(out trace.Sink) error {
 // Close releases the kernel's objects, once the sources that share them have ended.
 func (f *Follower) Close() {
 	f.guard.stop()
-	var closing sync.WaitGroup
-	for _, attached := range f.links {
-		closing.Go(func() { _ = attached.Close() })
-	}
-	closing.Wait()
+	bpf.CloseTogether(f.links)
 	if f.changes != nil {
 		_ = f.changes.Close()
 	}

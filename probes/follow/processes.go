@@ -18,7 +18,10 @@ type process struct {
 	hasChildren bool
 	// resumed is when it was last continued.
 	resumed int64
-	origin  Origin
+	// scanned is when the last scan of its program began, and mappings what that found.
+	scanned  int64
+	mappings []Mapping
+	origin   Origin
 	// launch is set for the descendants of a launcher that asked the node's tracer.
 	launch *launch
 	// veiled is true while the kernel passes it over, until its new owner is in the history.

@@ -77,23 +77,5 @@ func Defines(file *elffile.File, symbol elffile.Symbol) bool {
 	return doubt != nil || body.Returns()
 }
 
-// maxEntries bounds each table of threads and handles. A job can make any number, and need not say when one ends.
-const maxEntries = 1 << 16
-
-// Put stores a value in a table that starts afresh when it is full, so that what it held becomes unknown.
-func Put[K comparable, V any](table *map[K]V, key K, value V) {
-	if *table == nil || len(*table) >= maxEntries {
-		*table = map[K]V{}
-	}
-	(*table)[key] = value
-}
-
-// Entry returns the value in such a table, which it makes where there is none.
-func Entry[K comparable, V any](table *map[K]*V, key K) *V {
-	value := (*table)[key]
-	if value == nil {
-		value = new(V)
-		Put(table, key, value)
-	}
-	return value
-}
+// MaxEntries bounds each table of threads and handles. A job can make any number, and need not say when one ends.
+const MaxEntries = 1 << 16

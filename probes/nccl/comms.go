@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/probes/calls"
 	"github.com/dmbpf/dmbpf/probes/cuda"
 	"github.com/dmbpf/dmbpf/probes/gpucall"
@@ -62,7 +63,7 @@ func (d *decoder) commOf(row *detail, record *bpf.GPUGpuCall, out *calls.Output)
 		c.id = identity(uint64(d.process), seen.address, d.freed)
 	}
 	d.join(&c, out)
-	gpucall.Put(&d.comms, seen, c)
+	keyed.Put(&d.comms, gpucall.MaxEntries, seen, c)
 	return c
 }
 
@@ -78,7 +79,7 @@ func (d *decoder) join(c *comm, out *calls.Output) {
 		return
 	}
 	c.isWorld = own.Rank == c.rank && (own.World == uint64(c.id) || c.size == d.worldSize)
-	gpucall.Put(&d.api.members, c.member, own.Rank)
+	keyed.Put(&d.api.members, gpucall.MaxEntries, c.member, own.Rank)
 }
 
 // worldRank gives a peer's rank in the job. One that is not traced here is inferred
@@ -96,7 +97,7 @@ func (d *decoder) worldRank(c comm, peer int32) (rank int32, flags trace.Flags) 
 // created notes a new communicator. One that is made in a group, or without blocking, is not filled in yet.
 func (d *decoder) created(row *detail, record *bpf.GPUGpuCall, grouped bool, out *calls.Output) {
 	if at := slices.Index(row.Signature, "id"); at >= 0 && !row.layout.hashed {
-		gpucall.Put(&d.uniqueIDs, record.Out, identity(record.Args[at:len(row.Signature)]...))
+		keyed.Put(&d.uniqueIDs, gpucall.MaxEntries, record.Out, identity(record.Args[at:len(row.Signature)]...))
 	}
 	if record.Head.Result == 0 && !grouped {
 		d.commOf(row, record, out)

@@ -2,6 +2,7 @@ package nccl
 
 import (
 	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/probes/calls"
 	"github.com/dmbpf/dmbpf/probes/follow"
 	"github.com/dmbpf/dmbpf/probes/gpucall"
@@ -70,7 +71,7 @@ func (d *decoder) Finish(now int64, out *calls.Output) {
 // Decode implements [calls.Decoder].
 func (d *decoder) Decode(call *calls.Call, out *calls.Output) {
 	row, event := detailOf(call.Row), call.Event
-	g := gpucall.Entry(&d.groups, event.Thread)
+	g := keyed.Bounded(&d.groups, gpucall.MaxEntries, event.Thread)
 	d.settle(g, event.End, out)
 	if event.Result != 0 && event.Result != inProgress {
 		event.Flags |= trace.Failed

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"sync"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
@@ -70,7 +69,7 @@ func attach(shared bpf.Shared, spec *ebpf.CollectionSpec) (*attached, error) {
 		}
 	}
 	if err != nil {
-		a.detach()
+		bpf.CloseTogether(a.links)
 		a.Close()
 		return nil, err
 	}
@@ -84,15 +83,6 @@ func (a *attached) link(program string) error {
 	}
 	a.links = append(a.links, linked)
 	return nil
-}
-
-// detach closes the links together, because each can wait for the kernel.
-func (a *attached) detach() {
-	var closing sync.WaitGroup
-	for _, linked := range a.links {
-		closing.Go(func() { linked.Close() })
-	}
-	closing.Wait()
 }
 
 // visitOpenFiles runs a program on every open file of every process.

@@ -48,7 +48,7 @@ type source struct {
 // Open starts to count. Processes that already run should be in shared's traced
 // set by the time that Run is called, or a connection of theirs has no
 // retransmits until they next use it.
-func Open(shared bpf.Shared, _ probes.Notify) (probes.Source, error) {
+func Open(shared bpf.Shared) (probes.Source, error) {
 	s, err := open(shared, capacities{1 << 9, 1 << 16})
 	if err != nil {
 		return nil, fmt.Errorf("trace sockets: %w", err)
@@ -96,7 +96,7 @@ func (s *source) Run(ctx context.Context, out trace.Sink) error {
 	defer s.closeTables()
 	defer s.Close()
 	err := s.poll(ctx, out)
-	s.detach()
+	bpf.CloseTogether(s.links)
 	if err != nil {
 		return err
 	}

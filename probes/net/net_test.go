@@ -205,15 +205,18 @@ func TestBytesGoToTheEnclosingCall(t *testing.T) {
 	client, _ := connection(t)
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	sendWithin := func(frame uint64, op uint16, bytes int) {
+	sendWithin := func(frame uint64, op uint16, flags bpf.CallsProbeFlag, bytes int) {
 		var thread bpf.NetThread
-		thread.Calls[0].Frame, thread.Calls[0].Op = frame, op
+		thread.Calls[0].Frame, thread.Calls[0].Op, thread.Calls[0].Flags = frame, op, uint8(flags)
 		check(tr.threads.Put(uint64(os.Getpid())<<32|uint64(unix.Gettid()), thread))
 		must(client.Write(make([]byte, bytes)))
 	}
-	sendWithin(1, 7, 100)
-	sendWithin(1, 9, 20)
-	sendWithin(0, 9, 3)
+	sendWithin(1, 7, 0, 100)
+	sendWithin(1, 9, 0, 20)
+	sendWithin(0, 9, 0, 1)
+	// These stay in the table after they have returned.
+	sendWithin(1, 9, bpf.CallsProbeFlagPROBE_WINDOWED, 1)
+	sendWithin(1, 9, bpf.CallsProbeFlagPROBE_REPORTED, 1)
 	tr.stop()
 	got := map[trace.OpID]int64{}
 	for _, row := range tr.traffic {

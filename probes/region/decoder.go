@@ -9,10 +9,13 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/internal/keyed"
 	"github.com/dmbpf/dmbpf/probes/calls"
-	"github.com/dmbpf/dmbpf/probes/gpucall"
 	"github.com/dmbpf/dmbpf/trace"
 )
+
+// maxThreads bounds the table of threads, since a job need not say when one ends.
+const maxThreads = 1 << 16
 
 // maxRanges bounds a thread's open ranges, for a program that never pops them. The outermost are forgotten.
 const maxRanges = 1 << 10
@@ -55,7 +58,7 @@ func (*decoder) Finish(int64, *calls.Output) {}
 
 // Decode implements [calls.Decoder].
 func (d *decoder) Decode(call *calls.Call, out *calls.Output) {
-	t, began := gpucall.Entry(&d.threads, call.Event.Thread), call.Event.Posted
+	t, began := keyed.Bounded(&d.threads, maxThreads, call.Event.Thread), call.Event.Posted
 	switch shape := bpf.RegionRegionShape(call.Row.Shape); shape {
 	case bpf.RegionRegionShapeREGION_FUNCTION:
 		d.decodeFunction(t, call, out)

@@ -173,6 +173,11 @@ func (b *Body) index(address uint64) (int, bool) {
 	})
 }
 
+// Returns reports whether the function has a return of its own, as a trampoline into another library has not.
+func (b *Body) Returns() bool {
+	return slices.ContainsFunc(b.nodes, func(n node) bool { return n.flow == flowReturn })
+}
+
 // fallsInto reports whether the node before i runs on into it.
 func (b *Body) fallsInto(i int) bool {
 	if i == 0 {

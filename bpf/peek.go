@@ -1,3 +1,0 @@
-package bpf
-
-//go:generate ./compile.sh peek Peek -type sighting -type entered
