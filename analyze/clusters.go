@@ -63,7 +63,10 @@ func (b behaviour) busiest() (op string) {
 // clusterTable reads the calls and ranks that other tables have reported.
 type clusterTable struct{}
 
-func (clusterTable) report(_ *view, r *Report) {
+func (clusterTable) report(_ *view, r *Report) { r.FindClusters() }
+
+// FindClusters fills in the clusters, which a report made of totals lacks.
+func (r *Report) FindClusters() {
 	type identity struct {
 		world, pid int
 		rank       int32

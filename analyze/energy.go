@@ -25,6 +25,8 @@ type energyLedger struct {
 	// byProcess is indexed as history.processes is, and live lists those that may still be charged.
 	byProcess []*consumer
 	live      []*consumer
+	// beside is the memory of addSample.
+	beside []*consumer
 }
 
 // A consumer is a process that makes calls. It is known to be in a region during
@@ -87,15 +89,20 @@ func (l *energyLedger) addSample(h *history, s *series, joules float64, start, e
 	isGPU := component != nil && component.Kind == "gpu"
 	uses := func(c *consumer) bool {
 		isAlive := c.process.End == 0 || c.process.End > start
-		return isAlive && h.isBeside(c.process, s.component) && (!isGPU || slices.Contains(users[c.process], s.component))
+		return isAlive && (!isGPU || slices.Contains(users[c.process], s.component))
 	}
+	// A process has no account with another node's meters.
+	l.beside = l.beside[:0]
 	sharers := 0
 	for _, c := range l.live {
-		if uses(c) {
+		if !h.isBeside(c.process, s.component) {
+			continue
+		}
+		if l.beside = append(l.beside, c); uses(c) {
 			sharers++
 		}
 	}
-	for _, c := range l.live {
+	for _, c := range l.beside {
 		share := 0.0
 		if uses(c) {
 			share = joules / float64(sharers)

@@ -1,10 +1,6 @@
 package analyze
 
-import (
-	"math"
-
-	"github.com/dmbpf/dmbpf/trace"
-)
+import "github.com/dmbpf/dmbpf/trace"
 
 // A guess is the estimated part of a [counter].
 type guess struct {
@@ -45,10 +41,7 @@ func (h *history) cutEstimate(e *trace.Estimate) bool {
 	if start == end || !h.matches(&e.Event) {
 		return false
 	}
-	if share := float64(end-start) / float64(e.End-e.Since); share < 1 {
-		// All of them, or none, may lie in the selected part.
-		e.Since, e.End, e.Count, e.Low = start, end, int64(math.Round(share*float64(e.Count))), 0
-	}
+	e.Cut(start, end)
 	return true
 }
 

@@ -123,6 +123,20 @@ func TestEnergyGoesToTheRegionsOfItsTime(t *testing.T) {
 	wantJSON(t, r.Energy, `[{"region":"solve","cpu_joules":70,"gpu_joules":500,"estimated":true},{"region":"output","cpu_joules":50,"gpu_joules":200,"estimated":true}]`)
 }
 
+func TestANodeWithoutMetersHasNoEnergy(t *testing.T) {
+	summary := analyze.NewSummary()
+	summary.SetNodes([]trace.Node{{Name: "a"}, {Name: "b"}})
+	_ = summary.Add(&trace.Batch{
+		Ops: testOps, Regions: testRegions, Components: []trace.Component{{ID: "a:socket0", Kind: "socket"}},
+		Meters: []trace.Meter{{ID: socketEnergy, Name: "energy", Unit: "joules", Additive: true, Component: "a:socket0"}},
+		Events: []trace.Event{
+			call(first.OnNode(0), 1, 2, trace.Event{Op: opWait, Region: 1}), call(second.OnNode(1), 1, 2, trace.Event{Op: opWait, Region: 2}),
+		},
+		Samples: eachSecond(socketEnergy, 20),
+	})
+	wantJSON(t, summary.Report().Energy, `[{"region":"solve","cpu_joules":20,"gpu_joules":0,"estimated":true}]`)
+}
+
 func TestRegionsNeverGetMoreEnergyThanWasCounted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		joules := rapid.SliceOfN(rapid.Float64Range(0, 1000), 1, 9).Draw(t, "joules")

@@ -17,6 +17,11 @@ type Pair struct {
 	Accuracy
 }
 
+// Tally gives the pair's figures as other rows hold them.
+func (p Pair) Tally() Tally {
+	return Tally{Count: p.Messages, Bytes: p.Bytes, Seconds: p.Seconds, Accuracy: p.Accuracy}
+}
+
 // A Route names a [Pair].
 type Route struct {
 	API   string `json:"api"`

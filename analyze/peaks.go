@@ -87,7 +87,7 @@ type peakFinder struct {
 	touched []*move
 	recent  []move
 	peaks   []*peak
-	// lastPeakEnd lets most events skip the peaks.
+	// lastPeakEnd lets most events and traffic skip the peaks.
 	lastPeakEnd int64
 }
 
@@ -118,7 +118,9 @@ func (f *peakFinder) addTraffic(p *process, t *trace.Traffic) {
 			continue
 		}
 		m := move{mover{process: p, op: t.Within, role: socketSend + trace.Role(i), loopback: loopback}, t.Start, t.End, bytes}
-		f.remember(m)
+		if f.remember(m); m.start > f.lastPeakEnd {
+			continue
+		}
 		for _, peak := range f.peaks {
 			peak.add(&m)
 		}

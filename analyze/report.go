@@ -10,7 +10,7 @@ const reportFormat = 1
 // A Report is what `dmbpf report --json` prints. docs/report.md defines each number.
 type Report struct {
 	Format int `json:"format"`
-	// Exact is false when any row is not, or anything may be missing.
+	// Exact is false when any call was not counted exactly, or anything may be missing.
 	Exact      bool  `json:"exact"`
 	LostEvents int64 `json:"lost_events"`
 	// Seconds is the length of the history, or of its selected part.

@@ -96,6 +96,13 @@ func TestUnknownPeerMayBelongToAnyPair(t *testing.T) {
 	}
 }
 
+func TestACallWithoutASiteMayBelongToAny(t *testing.T) {
+	batch := twoRanks(send(2, 8), send(3, 8), send(4, 8), trace.Event{End: 5 * secondNs, Process: first, Op: opWait, Site: 2})
+	batch.Sites, batch.Events[0].Site = testSites, 1
+	r := reportOf(analyze.Selection{}, batch)
+	wantJSON(t, []any{r.Exact, r.Sites[0].Accuracy, r.Sites[1].Accuracy}, `[true,{"exact":false,"count_low":1,"count_high":3},{"exact":true}]`)
+}
+
 func TestGapTouchesOnlyItsRows(t *testing.T) {
 	other := send(4, 1)
 	other.Process = second

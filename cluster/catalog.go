@@ -163,7 +163,7 @@ func (t *Translator) claim(p *trace.Process) error {
 	}
 	for _, key := range keys {
 		if owner, taken := c.owners[key]; taken && owner != t.node {
-			return fmt.Errorf("%s and %s both hold %s, so they are not parts of one run and their sum would mislead. Look at each on its own",
+			return fmt.Errorf("%s and %s both hold %s, so they are not parts of one run and their sum would mislead. Look at each on its own, or set them side by side with `dmbpf compare`",
 				c.sources[owner], c.sources[t.node], what)
 		}
 		c.owners[key] = t.node

@@ -176,14 +176,10 @@ func (j *Job) join(skew int64, out trace.Sink) error {
 	}
 }
 
-type sinkFunc func(*trace.Batch) error
-
-func (f sinkFunc) Add(batch *trace.Batch) error { return f(batch) }
-
 var errStopped = errors.New("stopped")
 
 func (p Part) batches(yield func(*trace.Batch, error) bool) {
-	err := p.Replay(sinkFunc(func(batch *trace.Batch) error {
+	err := p.Replay(trace.SinkFunc(func(batch *trace.Batch) error {
 		if !yield(batch, nil) {
 			return errStopped
 		}

@@ -52,6 +52,6 @@ func tilesOf(r *analyze.Report) []tile {
 	count, bytes, time := term.Figures(r.Total)
 	return []tile{
 		{units.Duration(r.Seconds), "traced"}, {strconv.Itoa(r.Processes), "processes"},
-		{count, "calls"}, {bytes, "moved"}, {time, "in calls, over all threads"},
+		{count, "calls"}, {bytes, "moved, a message at both its ends"}, {time, "in calls, over all threads"},
 	}
 }

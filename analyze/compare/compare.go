@@ -3,7 +3,7 @@ package compare
 
 import (
 	"cmp"
-	"maps"
+	"fmt"
 	"math"
 	"slices"
 
@@ -78,48 +78,78 @@ const (
 	falseAlarms = 0.01
 )
 
-// Runs compares one or more candidate runs with one or more of a baseline.
-func Runs(baseline, candidate []Run, tolerance float64) *Comparison {
-	c := &Comparison{Format: 1}
-	var before, after []*run
+// An Ensemble is runs on two sides, with their comparison.
+type Ensemble struct {
+	*Comparison
+	// runs has those of the baseline first.
+	runs  []Run
+	whole whole
+	// chance is that of a false alarm in one figure.
+	tolerance, chance float64
+}
+
+// NewEnsemble compares one or more candidate runs with one or more of a baseline.
+func NewEnsemble(baseline, candidate []Run, tolerance float64) *Ensemble {
+	c := &Comparison{Format: 1, Rows: []Row{}}
 	for _, r := range baseline {
-		c.Baseline, before = append(c.Baseline, r.Name), append(before, newRun(r.Report))
+		c.Baseline = append(c.Baseline, r.Name)
 	}
 	for _, r := range candidate {
-		c.Candidate, after = append(c.Candidate, r.Name), append(after, newRun(r.Report))
+		c.Candidate = append(c.Candidate, r.Name)
 	}
-	keys := map[key]bool{}
-	for _, r := range slices.Concat(before, after) {
+	e := &Ensemble{Comparison: c, runs: slices.Concat(baseline, candidate), tolerance: tolerance}
+	e.whole = wholeOf(e.runs)
+	runs, keys := newRuns(e.runs), map[key]bool{}
+	for _, r := range runs {
 		for k, f := range r.figures {
 			if f.value != 0 {
 				keys[k] = true
 			}
 		}
 	}
-	whole := wholeOf(slices.Concat(baseline, candidate))
-	ordered := slices.Collect(maps.Keys(keys))
-	// Each figure that is large enough to matter, and that varies, is another chance of a false alarm.
-	chances := 0
-	for _, k := range ordered {
-		row := Row{Subject: k.subject(), Baseline: sideOf(before, k), Candidate: sideOf(after, k)}
-		row.Weight = math.Abs(row.Candidate.Mean-row.Baseline.Mean) / whole.of(k)
-		if row.Baseline.Mean != 0 {
-			row.Change = new(row.Candidate.Mean/row.Baseline.Mean - 1)
+	var ordered, paths []key
+	for k := range keys {
+		if k.scope == OfPath {
+			paths = append(paths, k)
+		} else {
+			ordered = append(ordered, k)
 		}
-		if row.squares() > 0 && max(row.Baseline.Mean, row.Candidate.Mean)/whole.of(k) >= k.leastWeight() {
-			chances++
+	}
+	ordered = append(ordered, paths...)
+	// Each figure that is large enough to matter, and that varies, is another chance of a false alarm.
+	// A path is none if it repeats another's values, as a site's only path does.
+	chances, seen := 0, map[string]bool{}
+	for _, k := range ordered {
+		row := e.rowOf(runs, k)
+		if row.squares() > 0 && max(row.Baseline.Mean, row.Candidate.Mean)/e.whole.of(k) >= k.leastWeight() {
+			values := fmt.Sprintf("%.9g", slices.Concat(row.Baseline.Values, row.Candidate.Values))
+			if k.scope != OfPath || !seen[values] {
+				chances++
+			}
+			seen[values] = true
 		}
 		c.Rows = append(c.Rows, row)
 	}
+	e.chance = falseAlarms / float64(max(chances, 1))
 	for i, k := range ordered {
-		c.Rows[i].Verdict = c.Rows[i].judge(k, tolerance, falseAlarms/float64(max(chances, 1)))
+		c.Rows[i].Verdict = c.Rows[i].judge(k, tolerance, e.chance)
 		c.Changed = c.Changed || c.Rows[i].Verdict == Changed
 	}
 	slices.SortFunc(c.Rows, func(a, b Row) int {
 		return cmp.Or(slices.Index(verdicts, a.Verdict)-slices.Index(verdicts, b.Verdict), cmp.Compare(b.Weight, a.Weight),
 			cmp.Compare(a.Scope, b.Scope), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Measure, b.Measure))
 	})
-	return c
+	return e
+}
+
+// rowOf leaves the verdict open.
+func (e *Ensemble) rowOf(runs []*run, k key) Row {
+	row := Row{Subject: k.subject(), Baseline: sideOf(runs[:len(e.Baseline)], k), Candidate: sideOf(runs[len(e.Baseline):], k)}
+	row.Weight = math.Abs(row.Candidate.Mean-row.Baseline.Mean) / e.whole.of(k)
+	if row.Baseline.Mean != 0 {
+		row.Change = new(row.Candidate.Mean/row.Baseline.Mean - 1)
+	}
+	return row
 }
 
 // whole holds the greatest totals of any run.
@@ -149,16 +179,16 @@ func (w whole) of(k key) float64 {
 
 func (k key) leastWeight() float64 {
 	switch {
-	case k.isNoisy():
-		return noisyWeight
 	case k.scope == OfPair:
 		return 0 // In a large job, each pair is a tiny part of the whole.
+	case k.isNoisy():
+		return noisyWeight
 	}
 	return steadyWeight
 }
 
 func sideOf(runs []*run, k key) Side {
-	s := Side{Exact: true}
+	s := Side{Exact: !k.isGuessed}
 	for _, r := range runs {
 		f := r.figure(k)
 		s.Values, s.Exact = append(s.Values, f.value), s.Exact && f.low == f.high
@@ -199,6 +229,10 @@ func (r *Row) judge(k key, tolerance, chance float64) Verdict {
 		}
 	}
 	if proven := max(r.Candidate.low-r.Baseline.high, r.Baseline.low-r.Candidate.high); proven <= allowed || freedom == 0 && k.isNoisy() {
+		return Unconfirmed
+	}
+	// One run's sampled stacks may miss a light path by chance.
+	if k.isGuessed && (freedom == 0 || min(before, after) == 1 && r.Weight < noisyWeight) {
 		return Unconfirmed
 	}
 	return Changed

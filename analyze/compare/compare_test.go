@@ -58,10 +58,30 @@ func TestVerdicts(t *testing.T) {
 		"fewer seen, and some missed":      {"MPI_Send", counts(100), between(50, 50, nil), Unconfirmed},
 		"more seen, and some missed":       {"MPI_Send", counts(100), between(150, 150, nil), Changed},
 	} {
-		c := Runs(runsOf(test.op, test.before...), runsOf(test.op, test.after...), DefaultTolerance)
+		c := NewEnsemble(runsOf(test.op, test.before...), runsOf(test.op, test.after...), DefaultTolerance)
 		if c.Rows[0].Verdict != test.want || c.Changed != (test.want == Changed) {
 			t.Errorf("%s: got %+v", name, c.Rows[0])
 		}
+	}
+}
+
+func TestWhatWasNotPlacedIsNotTakenForGone(t *testing.T) {
+	before, after := runsOf("MPI_Send", counts(100)...), runsOf("MPI_Send", counts(100)...)
+	placed := before[0].Report
+	placed.Pairs = []analyze.Pair{{Route: analyze.Route{To: 1}, Messages: 100}}
+	placed.Sites = []analyze.Site{{Function: placed.Ops[0].Function, Tally: placed.Total}}
+	after[0].Report.Unpaired.Count = 100
+	var got []any
+	for _, r := range NewEnsemble(before, after, DefaultTolerance).Rows {
+		got = append(got, r.Scope, r.Verdict)
+	}
+	want(t, "verdicts", got, "[pair unconfirmed site unconfirmed call same run same]")
+}
+
+func TestEmptyRunsHaveAListOfRows(t *testing.T) {
+	empty := []Run{{Report: &analyze.Report{}}}
+	if rows := NewEnsemble(empty, empty, DefaultTolerance).Rows; rows == nil {
+		t.Error("JSON would show null")
 	}
 }
 
@@ -78,7 +98,7 @@ func TestLikeRunsSeldomDiffer(t *testing.T) {
 		return runs
 	}
 	const trials = 500
-	alarms := slices.DeleteFunc(make([]int, trials), func(int) bool { return !Runs(noisy(), noisy(), DefaultTolerance).Changed })
+	alarms := slices.DeleteFunc(make([]int, trials), func(int) bool { return !NewEnsemble(noisy(), noisy(), DefaultTolerance).Changed })
 	if len(alarms) > 2*falseAlarms*trials {
 		t.Errorf("%d false alarms in %d", len(alarms), trials)
 	}

@@ -21,7 +21,8 @@ type Marks struct {
 	Seconds analyze.Certainty `json:"seconds"`
 }
 
-func amountOf(t analyze.Tally) Amount {
+// AmountOf gives the figures of one row.
+func AmountOf(t analyze.Tally) Amount {
 	return Amount{t.Count, t.Bytes, t.Seconds, t.Errors, Marks{t.OfCount(), t.OfBytes(), t.OfSeconds()}, t.Bounds}
 }
 

@@ -165,7 +165,7 @@ func (s *snapshot) rowsOf(p *page) (*trace.Batch, error) {
 		return nil, err
 	}
 	var rows trace.Batch
-	err = stored.ReplayWithoutEvents(p.firstEnd, p.end, sinkFunc(func(batch *trace.Batch) error {
+	err = stored.ReplayWithoutEvents(p.firstEnd, p.end, trace.SinkFunc(func(batch *trace.Batch) error {
 		copyRows(&rows, batch, func(_, end int64) bool { return end <= p.end })
 		return nil
 	}))

@@ -64,6 +64,7 @@ var flagNotes = []struct {
 	{trace.Inferred, "partly inferred"},
 	{trace.Pinned, "pinned memory"},
 	{trace.Pageable, "pageable memory"},
+	{trace.Resent, "probably sent before"},
 }
 
 // ErrGone is the error for a call that the index does not have, or no longer has.

@@ -84,13 +84,13 @@ func (x *Index) Figures(ctx context.Context, selection analyze.Selection, out fu
 		places := c.places()
 		f := &Figures{
 			Widened: c.window != s.rangeOf(selection), Rough: c.roughRows,
-			Seconds: c.Seconds, Exact: c.Exact, LostEvents: c.LostEvents, Total: amountOf(c.Total), Unpaired: amountOf(c.Unpaired),
+			Seconds: c.Seconds, Exact: c.Exact, LostEvents: c.LostEvents, Total: AmountOf(c.Total), Unpaired: AmountOf(c.Unpaired),
 			Movement: convert(c.Movement, c.movement), Sockets: c.sockets(), Ranks: c.rankRows(), Losses: c.Losses, Gaps: c.gaps(),
-			Ops: convert(c.Ops, func(o *analyze.OpTotal) Row { return Row{Name: o.Op, API: o.API, Amount: amountOf(o.Tally)} }),
+			Ops: convert(c.Ops, func(o *analyze.OpTotal) Row { return Row{Name: o.Op, API: o.API, Amount: AmountOf(o.Tally)} }),
 			Sites: convert(c.Sites, func(s *analyze.Site) Row {
-				return Row{s.Op, s.API, s.File, s.Offset, s.Caller, amountOf(s.Tally)}
+				return Row{s.Op, s.API, s.File, s.Offset, s.Caller, AmountOf(s.Tally)}
 			}),
-			Regions: convert(c.Regions, func(r *analyze.Region) Row { return Row{Name: r.Name, Amount: amountOf(r.Tally)} }),
+			Regions: convert(c.Regions, func(r *analyze.Region) Row { return Row{Name: r.Name, Amount: AmountOf(r.Tally)} }),
 			Pairs:   c.pairMatrix(), Devices: c.deviceMatrix(), Chord: c.chord(places), Node: c.node(places), Sizes: c.distribution(),
 		}
 		f.From, f.To = c.ends()
@@ -100,7 +100,7 @@ func (x *Index) Figures(ctx context.Context, selection analyze.Selection, out fu
 
 func (c *count) movement(m *analyze.Movement) Movement {
 	category := categoryOf(trace.Role(slices.Index(trace.RoleNames[:], m.Role)), false)
-	return Movement{m.Kind, amountOf(m.Tally), category, perSecond(m.Bytes, c.Seconds), perSecond(m.Count, c.Seconds)}
+	return Movement{m.Kind, AmountOf(m.Tally), category, perSecond(m.Bytes, c.Seconds), perSecond(m.Count, c.Seconds)}
 }
 
 // sockets gives what all flows sent and received, unless there are none.
@@ -145,7 +145,7 @@ func (c *count) rankRows() []Rank {
 		}
 	}
 	return convert(c.Ranks, func(r *analyze.Rank) Rank {
-		row := Rank{Group: processGroup(r.Who), Amount: amountOf(r.Tally), PID: r.PID, Program: r.Name, Share: r.Share}
+		row := Rank{Group: processGroup(r.Who), Amount: AmountOf(r.Tally), PID: r.PID, Program: r.Name, Share: r.Share}
 		own, total := times[r.Process()], int64(0)
 		for _, time := range own {
 			total += time

@@ -12,6 +12,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/dmbpf/dmbpf/trace"
 )
@@ -31,6 +32,8 @@ type Index struct {
 	limits   Limits
 	archive  *archive
 	activity activity
+	// laid is the last window of a finished history that was put in logical time.
+	laid atomic.Pointer[laidOut]
 
 	mutex    sync.RWMutex
 	catalog  trace.Batch

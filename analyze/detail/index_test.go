@@ -161,16 +161,12 @@ func TestTooManyClassesEndTheOldestHistory(t *testing.T) {
 	}
 }
 
-type sinkFunc func(*trace.Batch) error
-
-func (f sinkFunc) Add(batch *trace.Batch) error { return f(batch) }
-
 // It is for the race detector too.
 func TestQueriesSeeWholeBatchesWhileTheHistoryGrows(t *testing.T) {
 	const ranks, callsPerStep = 4, 14
 	index, steps := detail.New(synthetic.Start, "", tight), 0
 	var queries sync.WaitGroup
-	must(t, synthetic.Job{Ranks: ranks, Events: 60_000}.Play(sinkFunc(func(batch *trace.Batch) error {
+	must(t, synthetic.Job{Ranks: ranks, Events: 60_000}.Play(trace.SinkFunc(func(batch *trace.Batch) error {
 		if steps++; steps%25 == 0 {
 			queries.Go(func() {
 				if count := figures(t, index, analyze.Selection{}).Total.Count; count%(ranks*callsPerStep) != 0 {

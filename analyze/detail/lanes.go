@@ -102,9 +102,7 @@ func (l *lens) callers() []trace.ProcessID {
 	for _, r := range l.running {
 		callers[r.Process] = true
 	}
-	return slices.SortedFunc(maps.Keys(callers), func(a, b trace.ProcessID) int {
-		return cmp.Or(l.members[a].Compare(l.members[b].Who), cmp.Compare(a, b))
-	})
+	return slices.SortedFunc(maps.Keys(callers), l.compareProcesses)
 }
 
 func (y *layout) addLane(l *lens, processes []trace.ProcessID) {

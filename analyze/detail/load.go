@@ -10,10 +10,6 @@ import (
 	"github.com/dmbpf/dmbpf/trace"
 )
 
-type sinkFunc func(*trace.Batch) error
-
-func (f sinkFunc) Add(batch *trace.Batch) error { return f(batch) }
-
 // Load indexes a recording from its outline, and reads only the events that come after that.
 // The recording must stay open for as long as the index is used.
 func Load(dir string, recording *trace.Recording, limits Limits) (*Index, error) {
@@ -42,7 +38,7 @@ func Load(dir string, recording *trace.Recording, limits Limits) (*Index, error)
 	outlined := o.end()
 	o.ResumeAfter(outlined)
 	o.totals, o.waiting, x.recent.since = o.totals-len(o.waiting), nil, outlined+1
-	err = recording.ReplayRange(outlined+1, math.MaxInt64, sinkFunc(func(batch *trace.Batch) error {
+	err = recording.ReplayRange(outlined+1, math.MaxInt64, trace.SinkFunc(func(batch *trace.Batch) error {
 		if len(o.Classes.All) > x.limits.Classes {
 			return fmt.Errorf("%s has over %d distinct combinations of thread, call site, peer and size, which is more than the views hold. `dmbpf report` reads it",
 				dir, x.limits.Classes)
@@ -65,7 +61,7 @@ func (x *Index) findReturns(recording *trace.Recording, outlined int64) error {
 	if from == outlined {
 		return nil
 	}
-	return recording.ReplayRange(from, outlined, sinkFunc(func(batch *trace.Batch) error {
+	return recording.ReplayRange(from, outlined, trace.SinkFunc(func(batch *trace.Batch) error {
 		for i := range batch.Events {
 			if class, ok := x.outline.Classes.Find(new(trace.ClassOf(&batch.Events[i]))); ok {
 				x.watch.addReturn(class, batch.Events[i].End)

@@ -78,8 +78,7 @@ func (c *count) matrixOf(runs [][]rankID, places map[rankID]Place) Matrix {
 	return Matrix{
 		Ends: convert(runs, func(run *[]rankID) End { return End{Group: groupOf(*run), Place: places[(*run)[0]]} }),
 		Cells: sumCells(convert(c.Pairs, func(p *analyze.Pair) Cell {
-			tally := analyze.Tally{Count: p.Messages, Bytes: p.Bytes, Seconds: p.Seconds, Accuracy: p.Accuracy}
-			return Cell{ends[rankID{p.World, p.From}], ends[rankID{p.World, p.To}], amountOf(tally)}
+			return Cell{ends[rankID{p.World, p.From}], ends[rankID{p.World, p.To}], AmountOf(p.Tally())}
 		})),
 	}
 }
@@ -102,7 +101,7 @@ func (c *count) deviceMatrix() Matrix {
 	var cells []Cell
 	var used []int
 	for _, g := range c.GPU {
-		cell := Cell{host, host, amountOf(g.Tally)}
+		cell := Cell{host, host, AmountOf(g.Tally)}
 		switch g.Direction {
 		case trace.HostToDevice.String():
 			cell.To = endOf(g.Device)

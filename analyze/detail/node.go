@@ -85,8 +85,12 @@ func (c *count) node(places map[rankID]Place) Node {
 			}
 		}
 	}
+	ports, isLinked := c.ports(), map[string]bool{}
+	for _, link := range c.Topology.Links {
+		isLinked[link.To] = true
+	}
 	parts := convert(c.Topology.Components, func(component *analyze.Component) Part {
-		part := Part{Component: *component, Ports: c.ports(component.ID)}
+		part := Part{Component: *component, Ports: append([]Port{}, ports[component.ID]...)}
 		if ranks := residents[component.ID]; len(ranks) > 0 {
 			part.Ranks = groupOf(ranks)
 		}
@@ -94,24 +98,24 @@ func (c *count) node(places map[rankID]Place) Node {
 	})
 	// Containers bring dozens of virtual interfaces.
 	parts = slices.DeleteFunc(parts, func(p Part) bool {
-		isLinked := slices.ContainsFunc(c.Topology.Links, func(l analyze.Link) bool { return l.To == p.ID })
-		return p.Kind == "nic" && !isLinked && !slices.ContainsFunc(p.Ports, func(port Port) bool { return port.Bytes > 0 })
+		return p.Kind == "nic" && !isLinked[p.ID] && !slices.ContainsFunc(p.Ports, func(port Port) bool { return port.Bytes > 0 })
 	})
 	return Node{parts, c.Topology.Links}
 }
 
-func (c *count) ports(component string) []Port {
-	ports := []Port{}
+// ports gives those of each component.
+func (c *count) ports() map[string][]Port {
+	ports := map[string][]Port{}
 	for _, m := range c.Hardware {
 		link, direction, _ := strings.Cut(strings.TrimSuffix(m.Name, "_rate"), "_")
-		if m.Component != component || m.Mean == nil || direction != "tx" && direction != "rx" {
+		if m.Mean == nil || direction != "tx" && direction != "rx" {
 			continue
 		}
 		port := Port{link, direction == "tx", *m.Mean * m.Seconds, *m.Mean, analyze.About}
 		if m.Total != nil && !c.roughRows {
 			port.Bytes, port.Mark = *m.Total, m.Certainty()
 		}
-		ports = append(ports, port)
+		ports[m.Component] = append(ports[m.Component], port)
 	}
 	return ports
 }

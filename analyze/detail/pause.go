@@ -18,7 +18,7 @@ func (a *activity) note() { a.last.Store(new(time.Now())) }
 // GiveWay returns a sink that only holds up a replay for as long as the index is being queried,
 // so that background work leaves the processors to someone who is zooming.
 func (x *Index) GiveWay() trace.Sink {
-	return sinkFunc(func(*trace.Batch) error {
+	return trace.SinkFunc(func(*trace.Batch) error {
 		for last := x.activity.last.Load(); last != nil && time.Since(*last) < lull; last = x.activity.last.Load() {
 			time.Sleep(lull - time.Since(*last))
 		}

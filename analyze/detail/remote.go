@@ -3,10 +3,11 @@ package detail
 import (
 	"cmp"
 	"context"
-	"maps"
+
 	"slices"
 
 	"github.com/dmbpf/dmbpf/analyze"
+	"github.com/dmbpf/dmbpf/analyze/sankey"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -76,10 +77,35 @@ func (r Remote) Timeline(ctx context.Context, view Viewport, out func(*Timeline,
 
 // Figures is [Index.Figures].
 func (r Remote) Figures(ctx context.Context, selection analyze.Selection, out func(*Figures, bool) error) error {
-	if selection.To == 0 {
-		return r.Index.Figures(ctx, selection, out)
+	return r.indexOf(ctx, selection).Figures(ctx, selection, out)
+}
+
+// Paths is [Index.Paths].
+func (r Remote) Paths(ctx context.Context, query PathQuery, out func(*sankey.Diagram, bool) error) error {
+	return r.indexOf(ctx, query.Selection).Paths(ctx, query, out)
+}
+
+// Steps is [Index.Steps].
+func (r Remote) Steps(ctx context.Context, view StepView) (*Steps, error) {
+	// The nodes have yet to record what a view that follows the job shows.
+	if view.To <= 0 {
+		return r.Index.Steps(ctx, view)
 	}
-	return r.closeUp(ctx, r.snapshot().rangeOf(selection)).Figures(ctx, selection, out)
+	whole := r.snapshot()
+	window := whole.windowOf(view.Viewport)
+	s := r.closeUp(ctx, window).snapshot()
+	laid, err := s.lay(ctx, window, whole)
+	if err != nil {
+		return nil, err
+	}
+	return laid.paint(s, view), nil
+}
+
+func (r Remote) indexOf(ctx context.Context, selection analyze.Selection) *Index {
+	if selection.To == 0 {
+		return r.Index
+	}
+	return r.closeUp(ctx, r.snapshot().rangeOf(selection))
 }
 
 // Event is [Index.Event].
@@ -106,7 +132,9 @@ func (r Remote) closeUp(ctx context.Context, window interval) *Index {
 	}
 	x := New(r.origin, "", r.limits)
 	_ = x.Add(&s.catalog) // It never fails.
-	x.book.pages, x.cpus, x.nodes = slices.DeleteFunc(s.pages, func(p page) bool { return p.rows == 0 }), maps.Clone(s.cpus), s.nodes
 	_ = x.Add(&trace.Batch{Events: events})
+	// The last page must stay the open one, since it has no coarse rows.
+	last := len(s.pages) - 1
+	x.book.pages, x.book.open, x.cpus, x.nodes = s.pages[:last], s.pages[last], s.cpus, s.nodes
 	return x
 }

@@ -45,6 +45,7 @@ func (d *Detector) addMissing(batch *trace.Batch) {
 		if gap.Op == 0 || d.function(gap.Op).communicates {
 			p.gaps.add(gap.Start, gap.End)
 		}
+		p.blocking.addGap(gap, d.function(gap.Op))
 		if start, end := max(gap.Start, d.from), min(gap.End, d.to); start < end {
 			if p.unprobed == nil {
 				p.unprobed = map[trace.OpID]int64{}

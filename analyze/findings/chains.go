@@ -49,6 +49,10 @@ type account struct {
 // A loss is what one thread lost to one origin, and the two greatest parts of that.
 type loss struct{ total, greatest, second int64 }
 
+func (l *loss) add(part int64) {
+	l.total, l.greatest, l.second = l.total+part, max(l.greatest, part), max(l.second, min(l.greatest, part))
+}
+
 type delays struct{ count, total int64 }
 
 // settle charges the waits that nothing can change any more.
@@ -175,7 +179,8 @@ func (l *ledger) blame(w *wait, h holdup) *account {
 	}
 	a := l.account(h.origin)
 	lost := a.victims[w.waiter]
-	a.victims[w.waiter] = loss{lost.total + h.amount, max(lost.greatest, h.amount), max(lost.second, min(lost.greatest, h.amount))}
+	lost.add(h.amount)
+	a.victims[w.waiter] = lost
 	a.places[h.place] += h.amount
 	a.caused[w.state] += h.amount
 	a.first, a.last = min(a.first, w.start), max(a.last, w.end)

@@ -44,6 +44,7 @@ func (d *Detector) Add(batch *trace.Batch) error {
 	d.addCatalog(batch)
 	d.addMeters(batch.Meters)
 	d.addMissing(batch)
+	d.addEstimates(batch.Estimates)
 	samples, traffic := batch.Samples, batch.Traffic
 	for i := range batch.Events {
 		e := &batch.Events[i]
@@ -158,6 +159,9 @@ func (d *Detector) Diagnose() Diagnosis {
 	for _, j := range d.jobs {
 		callers := j.callers()
 		late := d.stragglers(j, callers, ledger)
+		if len(late) == 0 {
+			late = d.imbalance(j, callers)
+		}
 		result.Findings = slices.Concat(result.Findings, d.hang(j), late, d.waste(callers, late), d.changes(j, callers, late))
 	}
 	slices.SortFunc(result.Findings, func(a, b Finding) int { return a.Compare(&b) })

@@ -15,10 +15,12 @@ import (
 type Finding struct {
 	Kind string `json:"kind"`
 	// Seconds is the time that it cost the rank that lost most.
-	Seconds  float64  `json:"seconds"`
-	Text     string   `json:"text"`
-	Evidence []string `json:"evidence"`
-	Advice   string   `json:"advice"`
+	Seconds float64 `json:"seconds"`
+	// Estimated is set where Seconds rests on sampled calls.
+	Estimated bool     `json:"estimated,omitempty"`
+	Text      string   `json:"text"`
+	Evidence  []string `json:"evidence"`
+	Advice    string   `json:"advice"`
 	// Ranks lists all that are involved, in order.
 	Ranks []int32 `json:"ranks"`
 	Op    string  `json:"op,omitempty"`
@@ -38,16 +40,17 @@ type Finding struct {
 
 // The kinds of finding.
 const (
-	Straggler      = "straggler"
-	Hang           = "hang"
-	Stall          = "stall"
-	PhaseChange    = "phase_change"
-	Variance       = "variance"
-	PageableCopies = "pageable_copies"
-	BlockingCopies = "blocking_copies"
-	DeviceSyncs    = "device_synchronization"
-	SmallTransfers = "small_transfers"
-	IdleGPU        = "idle_gpu"
+	Straggler       = "straggler"
+	Hang            = "hang"
+	Stall           = "stall"
+	PhaseChange     = "phase_change"
+	Variance        = "variance"
+	PageableCopies  = "pageable_copies"
+	BlockingCopies  = "blocking_copies"
+	DeviceSyncs     = "device_synchronization"
+	SmallTransfers  = "small_transfers"
+	RepeatedUploads = "repeated_uploads"
+	IdleGPU         = "idle_gpu"
 )
 
 // Compare puts a hang first, since its cost has no end, and then the greatest cost.

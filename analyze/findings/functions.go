@@ -14,6 +14,8 @@ type function struct {
 	// communicates is set where other processes take part. Time in any other function is the rank's own.
 	communicates bool
 	nccl         bool
+	// blocks is set for an MPI function that can wait for another rank, and is no poll.
+	blocks bool
 	// async is set for a copy that is meant to return at once.
 	async bool
 	habit habit
@@ -50,6 +52,9 @@ var habits = [...]*regexp.Regexp{
 	forStream:       regexp.MustCompile(`^cu(da)?(Stream|Event)Synchronize`),
 }
 
+// waitsForNoRank matches the functions that only begin an operation, and those that wait for a file system.
+var waitsForNoRank = regexp.MustCompile(`^MPI_(I[^n]|Ineighbor|Init|Start|File_|.*_init)`)
+
 func describe(op trace.Op) function {
 	f := function{name: op.Name, nccl: op.API == "nccl", communicates: op.API == "nccl" || op.API == "mpi"}
 	f.async = strings.Contains(op.Name, "Async") || strings.Contains(op.Name, "Graph")
@@ -59,6 +64,7 @@ func describe(op trace.Op) function {
 			break
 		}
 	}
+	f.blocks = op.API == "mpi" && f.habit != polls && !waitsForNoRank.MatchString(op.Name)
 	return f
 }
 

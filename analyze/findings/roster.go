@@ -45,6 +45,7 @@ type process struct {
 	// gaps are those of the functions that communicate, and unprobed totals all by function.
 	gaps     intervals
 	unprobed map[trace.OpID]int64
+	blocking blockage
 	hardware
 	wasted   map[wasteKey]*waste
 	periods  []period

@@ -104,6 +104,12 @@ func TestRules(t *testing.T) {
 		"a few small pageable copies": {write: func(s *script) {
 			repeat(s, 50, 10, 0.01, opCopyAsync, trace.HostToDevice, 64, trace.Async|trace.Pageable)
 		}},
+		"repeated uploads": {func(s *script) {
+			repeat(s, 50, 10, 4, opCopyAsync, trace.HostToDevice, 1<<24, trace.Async|trace.Pinned|trace.Resent)
+		}, RepeatedUploads, "", 0, 0},
+		"repeated uploads that move little": {write: func(s *script) {
+			repeat(s, 50, 10, 4, opCopyAsync, trace.HostToDevice, 1<<20, trace.Async|trace.Pinned|trace.Resent)
+		}},
 		"blocking copies":          {func(s *script) { repeat(s, 50, 10, 4, opCopy, trace.DeviceToHost, 4, trace.Pageable) }, BlockingCopies, "", 0, 0.2},
 		"device synchronisation":   {func(s *script) { repeat(s, 50, 10, 4, opDeviceSync, trace.Call, 0, 0) }, DeviceSyncs, "", 0, 0.2},
 		"stream synchronisation":   {write: func(s *script) { repeat(s, 50, 10, 4, opSync, trace.Call, 0, 0) }},

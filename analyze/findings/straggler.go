@@ -47,6 +47,11 @@ func among(values []int64, own int, share float64) int64 {
 	return others[int(share*float64(len(others)))]
 }
 
+// byChance reports whether a cost may only come of ranks taking the CPUs from each other, where chance decides which is late.
+func byChance(cost, least int64, queued []int64, own int) bool {
+	return cost-queued[own] < least && queued[own] < standsOut*among(queued, own, 0.75)
+}
+
 func (d *Detector) stragglers(j *job, callers []*process, l *ledger) (found []Finding) {
 	if len(callers) < 2 {
 		return nil
@@ -58,11 +63,7 @@ func (d *Detector) stragglers(j *job, callers []*process, l *ledger) (found []Fi
 	}
 	least := threshold(j.last - j.first)
 	for i, p := range callers {
-		if costs[i] < least || costs[i] < standsOut*among(costs, i, 0.5) {
-			continue
-		}
-		// Where ranks take the CPUs from each other, chance decides which is late.
-		if costs[i]-queued[i] < least && queued[i] < standsOut*among(queued, i, 0.75) {
+		if costs[i] < least || costs[i] < standsOut*among(costs, i, 0.5) || byChance(costs[i], least, queued, i) {
 			continue
 		}
 		f := d.straggler(p, l.accounts[p.index], j.last-j.first)

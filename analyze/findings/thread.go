@@ -72,6 +72,7 @@ func (t *thread) addCommunication(e *trace.Event, f *function) {
 	}
 	if t.communicated != 0 {
 		t.process.strain.communicating += e.Duration
+		t.process.blocking.seen.add(t.process.blocking.add(e, f, 1))
 	}
 	t.communicated, t.previous, t.inVain, t.doubtful = e.End, here, f.habit == polls, false
 	if t.probed, t.probing = t.probing, 0; f.habit == probes {

@@ -28,6 +28,8 @@ var (
 		"Wait on the one stream or event that is needed, or let the stream keep the order."}
 	small = &rule{SmallTransfers, 1000, "%s makes runs of small transfers to one place",
 		"Pack each run into one buffer and move it once."}
+	resent = &rule{RepeatedUploads, 10, "%s seems to send the same data to the GPU again and again",
+		"If the buffer does not change, upload it once and keep it on the GPU. If little of it does, send only that."}
 	idleGPU = &rule{IdleGPU, 1, "the GPU is idle while the host waits in %s",
 		"Launch the next kernels before this call, or make it nonblocking."}
 )
@@ -37,6 +39,8 @@ const (
 	largeBytes = 1 << 20
 	// Pageable copies of bulkBytes in all, and as many in each second, are reported whatever they cost the host.
 	bulkBytes = 16 << 20
+	// Repeated uploads are reported from resentBytes in all, and as many in each second.
+	resentBytes = 256 << 20
 	// A small transfer continues a run if it begins within burstPause of the one before.
 	burstPause = 50 * microsecond
 )
@@ -69,6 +73,9 @@ func (t *thread) addWaste(e *trace.Event, f *function) {
 	if (crossesBus || e.Role == trace.Send && !f.nccl || e.Role == trace.Put) && 0 < e.Bytes && e.Bytes <= smallBytes {
 		t.burst = burst{place{e.Site, e.Op}, e.Peer, e.Device, e.Role}
 	}
+	if e.Flags.Has(trace.Resent) {
+		t.process.waste(resent, e, 0) // It is only a hint, so any time is left to the rules that are certain.
+	}
 	switch {
 	case t.burst.role != trace.Call && t.burst == previous && e.Start()-t.returned < burstPause && (crossesBus || e.Duration < burstPause):
 		t.process.waste(small, e, e.Duration) // A long send waited for its receiver, which one large send would too.
@@ -100,14 +107,15 @@ func (d *Detector) waste(callers []*process, late []Finding) (found []Finding) {
 	for _, p := range callers {
 		for key, w := range p.wasted {
 			probed := p.probedTime(key.place.op)
-			isBulk := key.rule == pageable && float64(w.bytes) >= bulkBytes*max(seconds(probed), 1)
+			speed := float64(w.bytes) / max(seconds(probed), 1)
+			isBulk := key.rule == pageable && speed >= bulkBytes || key.rule == resent && speed >= resentBytes
 			if w.calls >= key.rule.leastCalls && (isBulk || w.time >= max(probed/leastShare, leastCost/5)) {
 				offenders[key] = append(offenders[key], p)
 			}
 		}
 	}
 	for key, processes := range offenders {
-		if len(late) > 0 && key.rule != pageable && key.rule != small {
+		if len(late) > 0 && key.rule != pageable && key.rule != small && key.rule != resent {
 			continue // Their time may be spent waiting for the straggler.
 		}
 		p := slices.MaxFunc(processes, func(a, b *process) int { return cmp.Compare(a.wasted[key].time, b.wasted[key].time) })
@@ -117,6 +125,12 @@ func (d *Detector) waste(callers []*process, late []Finding) (found []Finding) {
 			Witness: p.ID, Ranks: ranksOf(processes...), Op: name, Site: key.place.site, From: w.first, To: w.last,
 			Evidence: []string{fmt.Sprintf("%s spent %s in %d such calls, or %s of the time in which they were traced",
 				names(p), duration(w.time), w.calls, percent(w.time, p.probedTime(key.place.op)))},
+		}
+		if key.rule == resent {
+			f.Evidence = []string{
+				fmt.Sprintf("%s sent one buffer again %d times, each too soon for its thread to have refilled it", names(p), w.calls),
+				"this is a hint: contents are never read, and another thread or device may have written them",
+			}
 		}
 		if w.bytes > 0 {
 			f.Evidence = append(f.Evidence, "each moved "+units.Size(float64(w.bytes/w.calls))+" on average")

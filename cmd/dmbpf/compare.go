@@ -9,6 +9,7 @@ import (
 
 	"github.com/dmbpf/dmbpf/analyze/compare"
 	"github.com/dmbpf/dmbpf/ui/term"
+	"github.com/dmbpf/dmbpf/ui/web"
 )
 
 // changedStatus differs from the 1 of an error, so that a gate can tell the two apart.
@@ -19,13 +20,14 @@ func compareCommand() *cli.Command {
 		Name:      "compare",
 		Usage:     "say what differs between runs",
 		ArgsUsage: "BASELINE... [vs] CANDIDATE...",
-		Description: `Compares calls, pairs, regions and call sites. Each recording is one run.
+		Description: `Compares calls, pairs, regions, call sites and paths. Each recording is one run.
 Without the word vs, the last is the candidate and all others are the baseline.
 Times can be judged only against the spread between like runs, so give several.
 
 Examples:
    dmbpf compare before after
    dmbpf compare old-* vs new-* --from 5s
+   dmbpf compare old-* vs new-* --web
    dmbpf compare main-1 main-2 main-3 branch --fail-on-change --tolerance 10%`,
 		HideHelpCommand: true,
 		OnUsageError:    usageError,
@@ -34,7 +36,8 @@ Examples:
 			&cli.BoolFlag{Name: "all", Usage: "print every row, also those that are the same", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "fail-on-change", Usage: "exit with status 2 if anything changed", DisableDefaultText: true},
 			&cli.StringFlag{Name: "tolerance", Usage: "take a difference of up to `PERCENT` for none", Value: fmt.Sprint(100*compare.DefaultTolerance, "%")},
-		}, selectionFlags()),
+			&cli.BoolFlag{Name: "web", Category: webCategory, Usage: "also show the comparison in the browser, until Ctrl-C", DisableDefaultText: true},
+		}, listenFlags(), selectionFlags()),
 		Action: compareRuns,
 	}
 }
@@ -58,6 +61,13 @@ func compareRuns(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	var server *web.Server
+	if wantsWeb(c) {
+		// A busy port is refused before the recordings are read.
+		if server, err = listen(c); err != nil {
+			return err
+		}
+	}
 	var runs []compare.Run
 	for _, dir := range dirs {
 		summary, err := summarize(c, []string{dir}, selection)
@@ -70,13 +80,16 @@ func compareRuns(c *cli.Context) error {
 		}
 		runs = append(runs, compare.Run{Name: dir, Report: report})
 	}
-	comparison := compare.Runs(runs[:split], runs[split:], tolerance)
+	ensemble := compare.NewEnsemble(runs[:split], runs[split:], tolerance)
 	if c.Bool("json") {
-		err = printJSON(c, comparison)
+		err = printJSON(c, ensemble.Comparison)
 	} else {
-		err = term.PrintComparison(c.App.Writer, comparison, c.Bool("all"))
+		err = term.PrintComparison(c.App.Writer, ensemble.Comparison, c.Bool("all"))
 	}
-	if err == nil && comparison.Changed && c.Bool("fail-on-change") {
+	if err == nil && server != nil {
+		err = serveUntilEnd(c, server, web.Ensemble(ensemble), catchSignals())
+	}
+	if err == nil && ensemble.Changed && c.Bool("fail-on-change") {
 		return cli.Exit("", changedStatus)
 	}
 	return err

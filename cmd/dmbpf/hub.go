@@ -63,8 +63,7 @@ func runHub(c *cli.Context) error {
 	shown := []hub.View{summary}
 	if views != nil {
 		views.index = detail.New(h.Start.UnixNano(), "", detail.Limits{})
-		findings := func(context.Context) ([]analyze.Finding, error) { return summary.Report().Findings, nil }
-		serve(views.server, web.Job{Title: title, Host: address.Host, Index: views.index, Findings: findings, Fetch: h.Fetch}, notes)
+		serve(views.server, web.Job{Title: title, Host: address.Host, Index: views.index, Findings: findingsOf(summary), Fetch: h.Fetch}.Views(), notes)
 		context.AfterFunc(ctx, func() { close(views.ended) })
 		shown = append(shown, views.index)
 	}

@@ -4,9 +4,13 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/dmbpf/dmbpf/ui/term"
 )
 
 func main() {
@@ -23,10 +27,17 @@ func main() {
 		return
 	}
 	if err.Error() != "" {
-		fmt.Fprintln(os.Stderr, "dmbpf:", err)
+		printError(os.Stderr, err)
 	}
 	if coder, ok := errors.AsType[cli.ExitCoder](err); ok {
 		os.Exit(coder.ExitCode())
 	}
 	os.Exit(1)
+}
+
+// printError cleans each line, since an error may quote a name from a job or a recording.
+func printError(out io.Writer, err error) {
+	for line := range strings.SplitSeq("dmbpf: "+err.Error(), "\n") {
+		fmt.Fprintln(out, term.Clean(line))
+	}
 }

@@ -67,7 +67,7 @@ func (v nodeViews) browser() web.Node {
 					context.AfterFunc(ctx, func() { _ = index.Close() }) // It has no files.
 				}
 			})
-			job.Findings = func(context.Context) ([]analyze.Finding, error) { return summary.Report().Findings, nil }
+			job.Findings = findingsOf(summary)
 			return job, err
 		},
 	}

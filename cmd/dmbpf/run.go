@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/sys/unix"
 
 	"github.com/dmbpf/dmbpf/node/service"
 	"github.com/dmbpf/dmbpf/ui/term"
@@ -133,6 +132,5 @@ func inForeground() bool {
 		return false
 	}
 	defer func() { _ = terminal.Close() }()
-	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
-	return err == nil && group == syscall.Getpgrp()
+	return term.InForeground(terminal)
 }

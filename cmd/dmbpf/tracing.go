@@ -61,7 +61,7 @@ func startTracing(c *cli.Context, target service.Request) (_ *tracing, err error
 			return nil, err
 		}
 	}
-	t.recorder.View = t.views.start(info, t.summary)
+	t.recorder.View = t.views.start(info, t.summary, t.recorder.Recording)
 	if err := t.uplink.start(t, info); err != nil {
 		return nil, t.abandon(err)
 	}

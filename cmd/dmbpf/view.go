@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"sync"
 
 	"github.com/urfave/cli/v2"
@@ -26,6 +27,7 @@ func viewCommand() *cli.Command {
 		ArgsUsage: "RECORDING...",
 		Description: `Prints a URL with a secret in it, and serves the views until Ctrl-C.
 Several recordings, such as one from each node, are shown as one job.
+To set several runs side by side, use dmbpf compare --web.
 
 Examples:
    dmbpf view melt
@@ -41,40 +43,34 @@ func view(c *cli.Context) error {
 	if c.NArg() == 0 {
 		return errors.New("view needs a recording: the folder that run or attach wrote with -o")
 	}
+	// A busy port is refused before the recordings are read.
+	server, err := listen(c)
+	if err != nil {
+		return err
+	}
 	job, err := openJob(c, c.Args().Slice())
 	if err != nil {
 		return err
 	}
 	defer job.Close()
-	path, err := filepath.Abs(c.Args().First())
-	if err != nil {
-		return err
+	shown := web.Job{Title: filepath.Base(absolute(c.Args().First())), Host: job.Info.Host}
+	for _, dir := range c.Args().Slice() {
+		shown.Recordings = append(shown.Recordings, absolute(dir))
 	}
-	shown := web.Job{Title: filepath.Base(path), Host: job.Info.Host, Recording: path}
 	// Most of the heap is long-lived and free of pointers, so collecting it more often costs little.
 	debug.SetGCPercent(40)
 	if len(job.Parts) > 1 {
-		return viewJoined(c, job, shown)
+		return viewJoined(c, server, job, shown)
 	}
 	if shown.Index, err = detail.Load(job.Parts[0].Dir, job.Parts[0].Recording, detail.Limits{}); err != nil {
 		return err
 	}
 	shown.Findings = findLater(job, shown.Index.GiveWay())
-	return serveUntilEnd(c, shown, catchSignals())
-}
-
-func serveUntilEnd(c *cli.Context, shown web.Job, signals <-chan os.Signal) error {
-	server, err := listen(c)
-	if err != nil {
-		return err
-	}
-	serve(server, shown, term.NewNotes(c.App.ErrWriter))
-	awaitEnd(signals)
-	return server.Close()
+	return serveUntilEnd(c, server, shown.Views(), catchSignals())
 }
 
 // viewJoined writes the joined history into a temporary recording, which the views zoom into.
-func viewJoined(c *cli.Context, job *cluster.Job, shown web.Job) error {
+func viewJoined(c *cli.Context, server *web.Server, job *cluster.Job, shown web.Job) error {
 	signals := catchSignals()
 	dir, err := os.MkdirTemp("", "dmbpf-view")
 	if err != nil {
@@ -95,9 +91,13 @@ func viewJoined(c *cli.Context, job *cluster.Job, shown web.Job) error {
 		return fmt.Errorf("joining the nodes in %s, which TMPDIR can move: %w", dir, err)
 	}
 	shown.Index.Finish()
-	findings := summary.Report().Findings
+	report := summary.Report()
+	if slices.ContainsFunc(report.Ranks, func(r analyze.Rank) bool { return r.World > 1 }) && c.NArg() > 1 {
+		term.NewNotes(c.App.ErrWriter).Printf("these are separate jobs, shown on one time axis; `dmbpf compare --web` sets runs side by side")
+	}
+	findings := report.Findings
 	shown.Findings = func(context.Context) ([]analyze.Finding, error) { return findings, nil }
-	return serveUntilEnd(c, shown, signals)
+	return serveUntilEnd(c, server, shown.Views(), signals)
 }
 
 // An interruption is a sink that fails once a signal has come.

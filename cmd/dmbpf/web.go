@@ -36,13 +36,35 @@ func webFlags() []cli.Flag {
 	}, listenFlags()...)
 }
 
+func wantsWeb(c *cli.Context) bool {
+	return c.Bool("web") || c.Bool("keep-open") || c.IsSet("listen") || c.IsSet("proxy")
+}
+
 func listen(c *cli.Context) (*web.Server, error) {
 	return web.Listen(c.String("listen"), words(c.StringSlice("proxy")))
 }
 
-func serve(server *web.Server, job web.Job, notes *term.Notes) {
-	server.Start(job.Views())
+func serve(server *web.Server, views web.Views, notes *term.Notes) {
+	server.Start(views)
 	announceViews(server, notes)
+}
+
+func serveUntilEnd(c *cli.Context, server *web.Server, views web.Views, signals <-chan os.Signal) error {
+	serve(server, views, term.NewNotes(c.App.ErrWriter))
+	awaitEnd(signals)
+	return server.Close()
+}
+
+func findingsOf(summary *analyze.Summary) func(context.Context) ([]analyze.Finding, error) {
+	return func(context.Context) ([]analyze.Finding, error) { return summary.Report().Findings, nil }
+}
+
+// absolute leaves a path as it is where the current folder has no name.
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil {
+		return whole
+	}
+	return path
 }
 
 func announceViews(server *web.Server, notes *term.Notes) {
@@ -73,21 +95,24 @@ type liveViews struct {
 
 // openLiveViews takes the port, so that a busy one is refused before the job starts.
 func openLiveViews(c *cli.Context, notes *term.Notes) (*liveViews, error) {
-	if !c.Bool("web") && !c.Bool("keep-open") && !c.IsSet("listen") && !c.IsSet("proxy") {
+	if !wantsWeb(c) {
 		return nil, nil
 	}
 	server, err := listen(c)
 	return &liveViews{flags: c, notes: notes, server: server, ended: make(chan struct{})}, err
 }
 
-// start serves a trace, and returns the sink that feeds both the views and the summary.
-func (v *liveViews) start(info trace.Info, summary *analyze.Summary) trace.Sink {
+// start serves a trace, and returns the sink that feeds both the views and the summary. The recording may be nil.
+func (v *liveViews) start(info trace.Info, summary *analyze.Summary, recording *trace.Writer) trace.Sink {
 	if v == nil {
 		return summary
 	}
-	dir := v.flags.String("output")
-	if path, err := filepath.Abs(dir); dir != "" && err == nil {
-		dir = path
+	var dir string
+	var dirs []string
+	if recording != nil {
+		// Of a folder that tracers share, this is the tracer's own part.
+		dir = absolute(recording.Dir())
+		dirs = []string{dir}
 	}
 	title := "pid " + strings.Join(slices.Concat(v.flags.StringSlice("pid"), v.flags.Args().Slice()), ", ")
 	if v.flags.IsSet("job") {
@@ -97,8 +122,7 @@ func (v *liveViews) start(info trace.Info, summary *analyze.Summary) trace.Sink 
 		title = filepath.Base(v.flags.Args().First())
 	}
 	v.index = detail.New(info.Start, dir, detail.Limits{})
-	findings := func(context.Context) ([]analyze.Finding, error) { return summary.Report().Findings, nil }
-	serve(v.server, web.Job{Title: title, Host: info.Host, Recording: dir, Index: v.index, Findings: findings}, v.notes)
+	serve(v.server, web.Job{Title: title, Host: info.Host, Recordings: dirs, Index: v.index, Findings: findingsOf(summary)}.Views(), v.notes)
 	signals := catchSignals()
 	go func() {
 		awaitEnd(signals)

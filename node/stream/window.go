@@ -74,11 +74,8 @@ func (w *window) clipGap(gap *trace.Gap) {
 }
 
 func (w *window) clipEstimate(e *trace.Estimate) {
-	since, end := max(e.Since, w.from), min(e.End, w.to)
-	if end-since < e.End-e.Since { // All of its events, or none, may lie in the window.
-		e.Count, e.Low = int64(math.Round(float64(e.Count)*float64(end-since)/float64(e.End-e.Since))), 0
-	}
-	e.Since, e.End = since, end
+	end := min(e.End, w.to)
+	e.Cut(max(e.Since, w.from), end)
 	// All of a process's sampled functions are estimated together.
 	open := w.open[e.Process]
 	for op, gap := range open {

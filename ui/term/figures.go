@@ -36,9 +36,19 @@ func withBounds(figure string, low int64, high *int64, format func(float64) stri
 func countFigure(count int64, a analyze.Accuracy) string {
 	figure := mark(a.OfCount(), float64(count), whole)
 	if a.Estimated && a.Bounds != nil {
-		return withBounds(figure, a.CountLow, a.CountHigh, compact)
+		high := a.CountHigh
+		if high != nil {
+			high = new(threeDigits(*high, math.Ceil))
+		}
+		return withBounds(figure, threeDigits(a.CountLow, math.Floor), high, compact)
 	}
 	return figure
+}
+
+// threeDigits rounds a bound outwards, so that it still holds the count beside it, which has all its digits.
+func threeDigits(count int64, round func(float64) float64) int64 {
+	step := math.Pow10(max(len(strconv.FormatInt(count, 10))-3, 0))
+	return int64(round(float64(count)/step) * step)
 }
 
 func bytesFigure(bytes int64, a analyze.Accuracy) string {

@@ -30,6 +30,9 @@ func findingCost(f analyze.Finding) string {
 	if f.Seconds == 0 {
 		return ""
 	}
+	if f.Estimated {
+		return "~" + duration(f.Seconds)
+	}
 	return duration(f.Seconds)
 }
 
@@ -43,7 +46,7 @@ func findingTitle(f analyze.Finding) string {
 func findingPlace(f analyze.Finding) string {
 	where := fmt.Sprintf("from %s to %s", duration(f.FromSeconds), duration(f.ToSeconds))
 	if f.CallSite != nil {
-		return fmt.Sprintf("%s called by %s, %s", f.Op, describeSite(*f.CallSite), where)
+		return fmt.Sprintf("%s called by %s, %s", f.Op, DescribeSite(*f.CallSite), where)
 	}
 	return where
 }
@@ -118,7 +121,7 @@ func printClusters(p *page, r *analyze.Report) {
 			return strings.TrimSuffix(rankName(c.World, new(int32)), "0") + units.Ranges(c.Ranks)
 		}),
 		column[analyze.Cluster]{title: "COUNT", text: func(c analyze.Cluster) string { return nonzero(int64(len(c.Ranks))) }},
-		column[analyze.Cluster]{title: "IN CALLS", text: func(c analyze.Cluster) string { return percent(c.Share) }},
+		column[analyze.Cluster]{title: "IN CALLS", text: func(c analyze.Cluster) string { return mark(r.Total.OfSeconds(), c.Share, percent) }},
 		nameColumn("MOSTLY IN", func(c analyze.Cluster) string { return c.Op }),
 	)
 }

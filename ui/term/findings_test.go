@@ -42,7 +42,7 @@ func TestPrintedComparison(t *testing.T) {
 	}
 	var out strings.Builder
 	for _, baseline := range [][]compare.Run{runs[:3], runs[:1]} {
-		if err := PrintComparison(&out, compare.Runs(baseline, runs[3:], compare.DefaultTolerance), false); err != nil {
+		if err := PrintComparison(&out, compare.NewEnsemble(baseline, runs[3:], compare.DefaultTolerance).Comparison, false); err != nil {
 			t.Fatal(err)
 		}
 	}

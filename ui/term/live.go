@@ -32,16 +32,14 @@ func Live(ctx context.Context, summary *analyze.Summary, out io.Writer, options 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	file, ok := terminal(out)
-	if options.Plain || !ok || !inForeground(file) {
+	if options.Plain || !ok || !InForeground(file) {
 		return writeLines(ctx, summary, out)
 	}
 	if options.Notes == nil {
 		options.Notes = NewNotes(io.Discard)
 	}
 	defer options.Notes.hold()()
-	// The caller owns the signals, and ends ctx on one.
-	program := tea.NewProgram(newScreen(canvasOf(out).color, options),
-		tea.WithOutput(file), tea.WithoutSignalHandler(), tea.WithColorProfile(colorprofile.ANSI), tea.WithFPS(20))
+	program := newProgram(newScreen(canvasOf(out).color, options), file)
 	go func() {
 		defer program.Quit()
 		for pulse := range pulses(ctx, summary) {
@@ -54,8 +52,13 @@ func Live(ctx context.Context, summary *analyze.Summary, out io.Writer, options 
 	return nil
 }
 
-// inForeground is false in a background job, which the kernel would stop for taking over the terminal.
-func inForeground(terminal *os.File) bool {
+// newProgram leaves the signals to the caller, who ends its context on one.
+func newProgram(model tea.Model, terminal *os.File) *tea.Program {
+	return tea.NewProgram(model, tea.WithOutput(terminal), tea.WithoutSignalHandler(), tea.WithColorProfile(colorprofile.ANSI), tea.WithFPS(20))
+}
+
+// InForeground is false in a background job, which the kernel would stop for taking over the terminal.
+func InForeground(terminal *os.File) bool {
 	group, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
 	return err == nil && group == unix.Getpgrp()
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	tea "charm.land/bubbletea/v2"
-	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/dmbpf/dmbpf/analyze"
@@ -27,14 +26,14 @@ type Node struct {
 // from which each job opens as in [Live], and elsewhere a line when a job begins or ends.
 func LiveJobs(ctx context.Context, node Node, out io.Writer, options LiveOptions) error {
 	file, ok := terminal(out)
-	if !ok || !inForeground(file) {
+	if !ok || !InForeground(file) {
 		return writeJobLines(ctx, node, out)
 	}
 	list := &jobList{canvas: canvasOf(out), options: options, list: node.Jobs}
 	for ctx.Err() == nil {
 		list.opened = false
 		release := options.Notes.hold()
-		program := tea.NewProgram(list, tea.WithOutput(file), tea.WithoutSignalHandler(), tea.WithColorProfile(colorprofile.ANSI), tea.WithFPS(20))
+		program := newProgram(list, file)
 		stop := context.AfterFunc(ctx, program.Quit)
 		_, err := program.Run()
 		stop()

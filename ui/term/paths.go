@@ -22,6 +22,7 @@ func printPaths(p *page, r *analyze.Report) {
 // A twig is a node of a tree with the lines that lead to it.
 type twig struct {
 	analyze.PathNode
+	index int
 	lines string
 }
 
@@ -44,8 +45,7 @@ func printTree(p *page, title string, tree analyze.CallTree) {
 	if slices.ContainsFunc(twigs, func(t twig) bool { return t.Attributed > 0 }) {
 		title += " (~ from sampled stacks)"
 	}
-	p.rowLimit = math.MaxInt
-	printTable(p, title, twigs, append([]column[twig]{
+	printTwigs(p, title, twigs, len(calls)-limit, append([]column[twig]{
 		nameColumn("FUNCTION", func(t twig) string { return t.lines + t.Label() }),
 		nameColumn("CALLED AT", func(t twig) string {
 			if t.CalledAt == nil {
@@ -56,9 +56,16 @@ func printTree(p *page, title string, tree analyze.CallTree) {
 	}, tallyColumns(func(t twig) analyze.Tally {
 		t.Estimated = t.Estimated || t.Attributed > 0
 		return t.Tally
-	})...)...)
-	if p.rowLimit = limit; len(calls) > limit {
-		p.lines = append(p.lines, "  "+p.paint(faint, fmt.Sprintf("… and %s more", whole(float64(len(calls)-limit)))))
+	})...))
+}
+
+// printTwigs prints all of them, and counts the paths that were left out.
+func printTwigs(p *page, title string, twigs []twig, more int, columns []column[twig]) {
+	limit := p.rowLimit
+	p.rowLimit = math.MaxInt
+	printTable(p, title, twigs, columns...)
+	if p.rowLimit = limit; more > 0 {
+		p.lines = append(p.lines, "  "+p.paint(faint, fmt.Sprintf("… and %s more", whole(float64(more)))))
 	}
 }
 
@@ -72,7 +79,7 @@ func twigsUnder(twigs []twig, tree analyze.CallTree, children map[int][]int, par
 		} else if n == len(siblings)-1 {
 			own, below = "└ ", "  "
 		}
-		twigs = twigsUnder(append(twigs, twig{tree[i], indent + own}), tree, children, i, indent+below)
+		twigs = twigsUnder(append(twigs, twig{tree[i], i, indent + own}), tree, children, i, indent+below)
 	}
 	return twigs
 }

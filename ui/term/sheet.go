@@ -66,6 +66,3 @@ func Figures(t analyze.Tally) (count, bytes, time string) {
 func Share(r analyze.Rank) (name, share string) {
 	return processName(r.Who, "rank "), shareColumn.text(r)
 }
-
-// DescribeSite gives all that is known of a call site.
-func DescribeSite(s analyze.CallSite) string { return describeSite(s) }

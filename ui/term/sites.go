@@ -3,12 +3,17 @@ package term
 import (
 	"fmt"
 	"path"
+	"slices"
 
 	"github.com/dmbpf/dmbpf/analyze"
 )
 
 func printSites(p *page, r *analyze.Report) {
-	printTable(p, "Call sites, by time", r.Sites, append([]column[analyze.Site]{
+	title := "Call sites, by time"
+	if r.Exact && slices.ContainsFunc(r.Sites, func(s analyze.Site) bool { return !s.Exact }) {
+		title += " (≥ where some calls have no site)"
+	}
+	printTable(p, title, r.Sites, append([]column[analyze.Site]{
 		nameColumn("CALLER", siteName),
 		nameColumn("ADDRESS", func(s analyze.Site) string {
 			if s.Caller == "" && s.Line == 0 {
@@ -27,8 +32,8 @@ func siteName(s analyze.Site) string {
 	return s.Caller
 }
 
-// describeSite gives all that is known of a site.
-func describeSite(s analyze.CallSite) string {
+// DescribeSite gives all that is known of a site.
+func DescribeSite(s analyze.CallSite) string {
 	if s.Caller == "" {
 		return sitePlace(s)
 	}

@@ -25,6 +25,7 @@ func FuzzQueries(f *testing.F) {
 	f.Add(`{"from":9223372036854775807,"to":-9223372036854775808,"columns":2000000000,"lanes":-1,"open":[-1,99],"sketch":true}`)
 	f.Add(`{"from":5,"to":6,"ranks":[0,-7],"ops":["ncclAllReduce"],"pid":1000,"end":12345}`)
 	f.Add(`{"from":1,"to":9223372036854775807,"selection":{"from":9223372036854775806,"to":9223372036854775807}}`)
+	f.Add(`{"columns":40,"lanes":2,"differential":true,"unfolded":[0,-3],"measure":"seconds","modules":["job",""]}`)
 	f.Fuzz(func(t *testing.T, query string) {
 		const mostBytes = 16 << 20
 		for name, view := range views {

@@ -1,25 +1,38 @@
 import { useLayoutEffect } from "preact/hooks";
-import { pages } from "./pages";
+import type { Tab } from "./pages";
 import type { Status } from "./protocol";
-import { change, type State } from "./state";
+import { change, latenesses, type State } from "./state";
 import { switchTheme } from "./theme";
 import { panBy, toggleFollowing, zoomBy, zoomOut, zoomToSelection } from "./timeline/window";
 
 type Action = (state: State, status: Status, key: string) => void;
+type Binding = [keys: string[], meaning: string, action: Action];
 
-const bindings: [keys: string[], meaning: string, action: Action][] = [
-  [pages.map((_, index) => `${index + 1}`), "Choose a view", (_state, _status, key) => change({ page: pages[Number(key) - 1]?.name })],
+const timeBindings: Binding[] = [
   [["W", "S"], "Zoom in or out", (state, status, key) => zoomBy(state, status, key === "W" ? 0.6 : 1 / 0.6)],
   [["A", "D"], "Move earlier or later", (state, status, key) => panBy(state, status, key === "A" ? -0.2 : 0.2)],
   [["F"], "Zoom to the selection", zoomToSelection],
   [["0"], "Show the whole trace", zoomOut],
+  [
+    ["L"],
+    "Time, lateness or differential lateness",
+    ({ steps }) => change({ steps: latenesses[steps ? latenesses.indexOf(steps) + 1 : 0] }),
+  ],
   [["P"], "Pause, or follow the job", toggleFollowing],
-  [["Escape"], "Clear the selection", () => change({ selection: {}, call: undefined })],
-  [["T"], "Light or dark", switchTheme],
-  [["?"], "This help", () => document.getElementById("help")?.togglePopover()],
 ];
 
-export function Keys({ state, status }: { state: State; status: Status }) {
+function bindingsOf(tabs: Tab[], status: Status): Binding[] {
+  return [
+    [tabs.map((_, index) => `${index + 1}`), "Choose a view", (_state, _status, key) => change({ page: tabs[Number(key) - 1]?.name })],
+    ...(status.ensemble ? [] : timeBindings),
+    [["Escape"], "Clear the selection", () => change({ selection: {}, call: undefined })],
+    [["T"], "Light or dark", switchTheme],
+    [["?"], "This help", () => document.getElementById("help")?.togglePopover()],
+  ];
+}
+
+export function Keys({ state, status, tabs }: { state: State; status: Status; tabs: Tab[] }) {
+  const bindings = bindingsOf(tabs, status);
   useLayoutEffect(() => {
     const press = (event: KeyboardEvent) => {
       const key = event.key.length === 1 ? event.key.toUpperCase() : event.key;
@@ -44,10 +57,14 @@ export function Keys({ state, status }: { state: State; status: Status }) {
         ])}
       </dl>
       <h2>Mouse</h2>
-      <p>
-        Drag over a time axis to select a range. Click a rank, pair, function, region or GPU to select it, with Shift to add it. Scroll with
-        Ctrl to zoom, and drag with Shift to move.
-      </p>
+      {status.ensemble ? (
+        <p>Click a cell of the matrix or a traced function to list its rows, and a module to open it.</p>
+      ) : (
+        <p>
+          Drag over a time axis to select a range. Click a rank, pair, function, region or GPU to select it, with Shift to add it. Scroll
+          with Ctrl to zoom, and drag with Shift to move.
+        </p>
+      )}
       <h2>Figures</h2>
       <p>~ marks an estimate, ≥ a lower bound, and ? a figure that is unknown. Point at one for all its digits and its bounds.</p>
     </div>

@@ -6,13 +6,17 @@ import { ChordPanel } from "./views/chord";
 import { EventPanel } from "./views/event";
 import { DeviceMatrix, PairMatrix, RoutesPanel } from "./views/matrix";
 import { AccuracyPanel, FindingsPanel, MovementPanel, RanksPanel, Tiles } from "./views/overview";
+import { PathsPanel } from "./views/sankey";
 import { SizesPanel } from "./views/sizes";
 import { TopologyPanel } from "./views/topology";
 
-export interface Page {
+export interface Tab {
   name: string;
   title: string;
-  draw: (context: Context) => ComponentChildren;
+}
+
+export interface Page<Given = Context> extends Tab {
+  draw: (context: Given) => ComponentChildren;
 }
 
 /** The tabs, in the order of their number keys. A panel that has nothing to show leaves its room to the others. */
@@ -91,6 +95,15 @@ export const pages: [Page, ...Page[]] = [
           <RegionsPanel {...context} />
         </div>
       </>
+    ),
+  },
+  {
+    name: "paths",
+    title: "Call paths",
+    draw: (context) => (
+      <div class="row taller">
+        <PathsPanel {...context} />
+      </div>
     ),
   },
 ];

@@ -31,12 +31,13 @@ export interface Selection extends Partial<Range> {
 export interface Status {
   title: string;
   host: string;
-  recording: string;
+  recordings?: string[];
   categories: string[];
   start: number;
   end: number;
   finished: boolean;
   stale?: string[];
+  ensemble?: boolean;
 }
 
 export interface Finding {
@@ -50,6 +51,7 @@ export interface Finding {
   evidence: string[] | null;
   advice: string;
   seconds: number;
+  estimated?: boolean;
   text: string;
 }
 
@@ -226,6 +228,110 @@ export interface CallEvent extends Group, Pick {
   samples: { title: string; of: string; unit: string; value: number }[];
 }
 
+export interface StepView extends Viewport {
+  differential: boolean;
+  unfolded?: number[];
+}
+
+export interface Refusal extends Range {
+  cause: "gaps" | "losses" | "not_kept" | "too_many";
+  limit: number;
+}
+
+export interface StepCell extends Pick {
+  lane: number;
+  column: number;
+  who: string;
+  op: string;
+  work: number;
+  call: number;
+  selected: boolean;
+}
+
+export interface Steps {
+  refusal?: Refusal;
+  operations: number;
+  steps: number;
+  loose: number;
+  mark: Certainty;
+  lanes: (Group & { selected: boolean; cluster?: number })[];
+  columns: ({ step: number } & Range)[];
+  cells: StepCell[];
+  latest: StepCell[];
+  most: number;
+  messages: [number, number, number, number][];
+}
+
+export interface Flow {
+  value: number;
+  mark: Certainty;
+}
+
+export interface FlowNode extends Flow {
+  kind: "module" | "function" | "other_functions" | "call" | "other_calls" | "unknown";
+  name: string;
+  module: string;
+  opens?: boolean;
+}
+
+export interface Diagram {
+  nodes: FlowNode[];
+  links: (Flow & { from: number; to: number })[];
+  /** A comparison has these, in the order of the nodes and of the links. */
+  node_rows?: Boxed[];
+  link_rows?: Boxed[];
+}
+
+export interface DiagramOptions {
+  measure: Metric;
+  modules?: string[];
+}
+
+export type Verdict = "changed" | "unconfirmed" | "same";
+
+export interface Side {
+  values: number[];
+  mean: number;
+  deviation: number | null;
+  exact: boolean;
+}
+
+export type Box = [least: number, lower: number, median: number, upper: number, most: number];
+
+export interface Boxed {
+  scope: string;
+  name: string;
+  path?: string[];
+  measure: Metric;
+  baseline: Side;
+  candidate: Side;
+  change: number | null;
+  verdict: Verdict;
+  weight: number;
+  boxes: [Box, Box];
+}
+
+export interface Member extends Amount {
+  name: string;
+  candidate: boolean;
+  processes: number;
+  length: number;
+}
+
+export interface Overview {
+  runs: Member[];
+  verdicts: Record<Verdict, number>;
+  distances: Record<Metric, number[][]>;
+}
+
+export interface RowQuery {
+  scope?: string;
+  measure?: Metric;
+  ops?: string[];
+  senders?: number[];
+  receivers?: number[];
+}
+
 /** Each view's query and answer. */
 export interface Views {
   status: [object, Status];
@@ -234,4 +340,10 @@ export interface Views {
   timeline: [Viewport, Timeline];
   minimap: [Viewport, Timeline];
   event: [Pick, CallEvent];
+  steps: [StepView, Steps];
+  paths: [DiagramOptions & { selection: Selection }, Diagram];
+  ensemble: [object, Overview];
+  rows: [RowQuery, { rows: Boxed[]; total: number }];
+  differences: [{ measure: Metric }, { ends: Group[]; cells: (Boxed & { from: number; to: number })[] }];
+  flows: [DiagramOptions, Diagram];
 }

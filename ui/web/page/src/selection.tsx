@@ -22,8 +22,8 @@ function quoted(word: string): string {
   return /^[\w.,:/=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-function reportCommand(recording: string, selection: Selection): string {
-  return ["dmbpf", "report", recording, ...flagsOf(selection).map(([flag, value]) => `--${flag}=${value}`)].map(quoted).join(" ");
+function reportCommand(recordings: string[], selection: Selection): string {
+  return ["dmbpf", "report", ...recordings, ...flagsOf(selection).map(([flag, value]) => `--${flag}=${value}`)].map(quoted).join(" ");
 }
 
 function Accuracy({ figures: { data, state } }: { figures: Answer<Figures> }) {
@@ -35,13 +35,14 @@ function Accuracy({ figures: { data, state } }: { figures: Answer<Figures> }) {
   }
   if (data.rough) return <span class="badge warning">Samples and sockets at the range's ends are estimated</span>;
   if (data.exact) return <span class="badge good">Exact</span>;
-  const reason = data.lost_events > 0 ? `${plural(data.lost_events, "event")} lost` : data.gaps.length > 0 ? "Sampled" : "Partly unknown";
+  const gap = data.gaps.some(({ cause }) => cause === "sampled") ? "Sampled" : "Not always probed";
+  const reason = data.lost_events > 0 ? `${plural(data.lost_events, "event")} lost` : data.gaps.length > 0 ? gap : "Partly unknown";
   return <span class="badge warning">{reason}: ~ estimated, ≥ at least</span>;
 }
 
 export function SelectionBar({ selection, status, figures }: { selection: Selection; status: Status; figures: Answer<Figures> }) {
   const chips = chipsOf(selection);
-  const command = reportCommand(status.recording, selection);
+  const command = reportCommand(status.recordings ?? [], selection);
   return (
     <div class="selection">
       {chips.length === 0 && <p>Everything is selected. Drag over time, or click a rank, pair, function, region or GPU.</p>}
@@ -57,7 +58,7 @@ export function SelectionBar({ selection, status, figures }: { selection: Select
         </button>
       )}
       <div class="spacer" />
-      {status.recording && isSecureContext && (
+      {status.recordings && isSecureContext && (
         <button type="button" class="quiet" title={command} onClick={() => navigator.clipboard.writeText(command)}>
           Copy as a report command
         </button>

@@ -10,7 +10,16 @@ export interface State {
   open?: number[];
   call?: Pick;
   metric: Metric;
+  /** Puts the timeline in logical time, coloured by this measure. */
+  steps?: Lateness;
+  /** The clusters of similar ranks that are not folded, by their lowest ranks. */
+  unfolded?: number[];
+  /** The modules that the call paths show by function. */
+  modules?: string[];
 }
+
+export const latenesses = ["lateness", "differential"] as const;
+export type Lateness = (typeof latenesses)[number];
 
 export function secondsText(nanoseconds: number): string {
   return (nanoseconds / 1e9).toFixed(9).replace(/\.?0+$/, "");
@@ -68,6 +77,9 @@ function parse(hash: string): State {
     open: parseList(get("open")),
     call: end === undefined ? undefined : { pid: Number(pid), end },
     metric: (["count", "seconds"] as const).find((metric) => metric === get("by")) ?? "bytes",
+    steps: latenesses.find((measure) => measure === get("steps")),
+    unfolded: parseList(get("unfold")),
+    modules: parameters.getAll("module"),
   };
 }
 
@@ -88,13 +100,16 @@ export function flagsOf(s: Selection): [string, string][] {
   });
 }
 
-function format({ page, selection, zoom, open, call, metric }: State): string {
+function format({ page, selection, zoom, open, call, metric, steps, unfolded, modules }: State): string {
   const rest = present({
     zoom: zoom && `${secondsText(zoom.from)},${secondsText(zoom.to)}`,
     open: open && listText(open),
     call: call && `${call.pid},${secondsText(call.end)}`,
     by: metric === "bytes" ? undefined : metric,
+    steps,
+    unfold: unfolded && listText(unfolded),
   });
+  for (const name of modules ?? []) rest.push(["module", name]);
   const text = new URLSearchParams([...present({ view: page }), ...flagsOf(selection), ...rest]).toString();
   return `#${text.replaceAll("%2C", ",").replaceAll("%3A", ":")}`;
 }
@@ -134,6 +149,11 @@ export function toggled<T>(selected: T[] | undefined, items: T[], click: MouseEv
   const adds = click.shiftKey || click.ctrlKey || click.metaKey;
   const after = adds ? [...others, ...(hasAll ? [] : items)] : hasAll && others.length === 0 ? [] : items;
   return after.length > 0 ? after : undefined;
+}
+
+/** Adds an item to a list, or takes it out. */
+export function flipped<T>(items: T[] | undefined, item: T): T[] {
+  return items?.includes(item) ? items.filter((other) => other !== item) : [...(items ?? []), item];
 }
 
 export function selectRanks(group: Omit<Group, "label">, click: MouseEvent): void {

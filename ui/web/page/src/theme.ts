@@ -1,3 +1,4 @@
+import { interpolateRgb, piecewise } from "d3-interpolate";
 import { interpolateYlGnBu } from "d3-scale-chromatic";
 import { useEffect, useState } from "preact/hooks";
 
@@ -44,6 +45,19 @@ export function hue(index: number): string {
 /** The colour of a value from 0 to 1: the further from the background, the more. */
 export function heat(level: number): string {
   return interpolateYlGnBu(root.dataset.theme === "dark" ? 0.88 - 0.78 * level : 0.2 + 0.72 * level);
+}
+
+const lightGlow = piecewise(interpolateRgb, ["#cfd6e2", "#f7d070", "#f59038", "#dc3a24", "#8f0426"]);
+const darkGlow = piecewise(interpolateRgb, ["#3b4458", "#84407a", "#d4504a", "#f79a2a", "#f8ec6a"]);
+
+/** The colour of a delay from 0 to 1: grey for none. */
+export function glow(level: number): string {
+  return (root.dataset.theme === "dark" ? darkGlow : lightGlow)(level);
+}
+
+/** The colour of a difference from -1 to 1. */
+export function shift(level: number): string {
+  return `color-mix(in srgb, var(--${level < 0 ? "less" : "more"}) ${Math.round(100 * Math.min(Math.abs(level), 1))}%, var(--region))`;
 }
 
 /** Places values on a logarithmic scale from 0 to 1, which spans at least a factor of ten. */

@@ -19,7 +19,7 @@ interface Report {
   ranks: (Tally & { share: number })[];
   pairs: (Tally & { from: number; to: number; messages: number })[];
   gpu: (Tally & { direction: string; device: number; source_device?: number })[];
-  ops: Tally[];
+  ops: (Tally & { op: string })[];
   sites: Tally[];
   regions: Tally[];
   hardware: { component?: string; meter: string; total?: number }[];
@@ -48,9 +48,9 @@ function table(page: Page, panel: string): Promise<Record<string, number>[]> {
 }
 
 /** The value of each shape, by one of its data attributes. */
-function shapes(page: Page, panel: string, key: string): Promise<Record<string, number>> {
+export function shapes(page: Page, panel: string, key: string, filter = ""): Promise<Record<string, number>> {
   return page.$$eval(
-    `.${panel} [data-${key}]`,
+    `.${panel} [data-${key}]${filter}`,
     (all, name) => Object.fromEntries(all.map((shape) => [shape.getAttribute(`data-${name}`), Number(shape.getAttribute("data-value"))])),
     key,
   );
@@ -105,6 +105,16 @@ async function checkHardware(page: Page, report: Report): Promise<void> {
   }
 }
 
+async function checkPaths(page: Page, report: Report): Promise<void> {
+  await show(page, "6");
+  const { "other calls": others = 0, ...calls } = await shapes(page, "sankey", "node", ":is([data-kind=call], [data-kind=other_calls])");
+  for (const [name, bytes] of Object.entries(calls)) assert.equal(bytes, report.ops.find(({ op }) => op === name)?.bytes);
+  assert.equal(
+    Object.values(calls).reduce((sum, bytes) => sum + bytes, others),
+    report.total.bytes,
+  );
+}
+
 async function checkCalls(page: Page, report: Report): Promise<void> {
   await show(page, "5");
   assert.deepEqual(await table(page, "functions"), report.ops.map(figures));
@@ -134,5 +144,5 @@ export async function agrees(page: Page, ...expectedFlags: string[]): Promise<vo
     execFileSync(setting("DMBPF"), ["report", "--json", ...flags, setting("RECORDING")], { encoding: "utf8" }),
   );
   assert.ok(report.total.count > 0, `${flags} selects nothing`);
-  for (const check of [checkOverview, checkCommunication, checkHardware, checkCalls]) await check(page, report);
+  for (const check of [checkOverview, checkCommunication, checkHardware, checkPaths, checkCalls]) await check(page, report);
 }

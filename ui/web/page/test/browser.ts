@@ -43,3 +43,9 @@ export async function drag(page: Page, selector: string, from: number, to: numbe
   await page.mouse.move(box.x + to * box.width, box.y + 8, { steps: 2 });
   if (release) await page.mouse.up();
 }
+
+/** Clicks the first match, and waits for what that asks. */
+export async function click(page: Page, selector: string): Promise<void> {
+  await page.locator(selector).first().click();
+  await settled(page);
+}

@@ -42,7 +42,7 @@ await inBrowser(async (page) => {
 
   await page.click(".functions th >> text=Function");
   const names = await page.locator(".functions tbody td:first-child").allTextContents();
-  assert.deepEqual(names, names.toSorted(new Intl.Collator("en").compare));
+  assert.deepEqual(names, [...names].sort(new Intl.Collator("en").compare));
 
   await show(page, "Escape");
   await show(page, "1");
@@ -50,6 +50,14 @@ await inBrowser(async (page) => {
   await page.click(".findings >> text=pageable copies");
   assert.equal(selectionOf(page).op, "cuMemcpyHtoDAsync");
   await agrees(page, "from", "to", "rank", "op");
+
+  await page.evaluate(() => location.assign("#view=paths&module=job"));
+  await page.waitForSelector(".sankey text >> text=<img src=x>");
+  assert.equal(await page.locator("img, #made").count(), 0);
+
+  await page.evaluate(() => location.assign("#view=timeline&steps=lateness"));
+  await page.click(".refusal[data-cause=gaps] button");
+  await page.waitForSelector("[data-steps]");
 
   // Rank 0's first copy takes from about 6 to 11 ms.
   await page.evaluate(() => location.assign("#view=timeline&zoom=0.008,0.0085"));

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { type Format, marked, metricFormats, whole } from "../format";
 import { About, type Amount, type Certainty, type Metric } from "../protocol";
-import { heat, hue } from "../theme";
+import { heat, hue, useTheme } from "../theme";
 
 interface PanelProps {
   name: string;
@@ -64,15 +64,21 @@ export function Swatch({ index }: { index: number }) {
   return <i class="swatch" style={{ background: `var(--${hue(index)})` }} />;
 }
 
-export function HeatLegend({ least, most, format }: { least: number; most: number; format: Format }) {
-  const stops = [0, 0.25, 0.5, 0.75, 1].map(heat).join();
+/** A legend for a scale of colours from 0 to 1. */
+export function Ramp({ from, to, colour }: { from: string; to: string; colour: (level: number) => string }) {
+  useTheme();
+  const stops = [0, 0.25, 0.5, 0.75, 1].map(colour).join();
   return (
     <div class="heat-legend">
-      {format(least)}
+      {from}
       <i style={{ background: `linear-gradient(to right, ${stops})` }} />
-      {format(most)} (logarithmic)
+      {to}
     </div>
   );
+}
+
+export function HeatLegend({ least, most, format }: { least: number; most: number; format: Format }) {
+  return <Ramp from={format(least)} to={`${format(most)} (logarithmic)`} colour={heat} />;
 }
 
 export function Choice<T extends string>({ options, value, set }: { options: [T, string][]; value: T; set: (value: T) => void }) {

@@ -64,13 +64,17 @@ interface BrushProps {
   onClick?: (at: Point, click: MouseEvent) => void;
   onPan?: (window: Range) => void;
   describe?: (at: Point) => string[];
+  /** For an axis that is not one of time. */
+  describeRange?: (range: Range) => string[];
 }
+
+const describeTime = ({ from, to }: Range) => [elapsed(to - from), period(from, to)];
 
 const leastDrag = 4;
 const snapPixels = 6;
 
 /** Lies over a plot, shows the selected range, and lets a drag choose another. With Shift, a drag pans. */
-export function Brush({ axis, selected, stops, onBrush, onClick, onPan, describe }: BrushProps) {
+export function Brush({ axis, selected, stops, onBrush, onClick, onPan, describe, describeRange = describeTime }: BrushProps) {
   const [drag, setDrag] = useState<{ axis: Axis; from: number; to: number; pans: boolean }>();
   const pointOf = (event: PointerEvent): Point => {
     const box = (event.currentTarget as HTMLElement).getBoundingClientRect();
@@ -85,8 +89,7 @@ export function Brush({ axis, selected, stops, onBrush, onClick, onPan, describe
     if (!drag) return showTip(event, describe?.(at) ?? []);
     setDrag({ ...drag, to: at.x });
     if (drag.pans) return onPan?.({ from: drag.axis.time(drag.from - at.x), to: drag.axis.time(drag.from - at.x + axis.width) });
-    const { from, to } = snapped(drag.from, at.x, drag.axis);
-    showTip(event, [elapsed(to - from), period(from, to)]);
+    showTip(event, describeRange(snapped(drag.from, at.x, drag.axis)));
   };
   const release = (event: PointerEvent) => {
     const at = pointOf(event);

@@ -124,7 +124,7 @@ function hatching(ink: CanvasRenderingContext2D, colour: string): CanvasPattern 
   return ink.createPattern(tile, "repeat") ?? colour;
 }
 
-function label(ink: CanvasRenderingContext2D, text: string, from: number, to: number, y: number): void {
+export function label(ink: CanvasRenderingContext2D, text: string, from: number, to: number, y: number): void {
   const left = Math.max(from, 0) + 4;
   if (to - left > 20 && ink.measureText(text).width < to - left - 2) ink.fillText(text, left, y);
 }

@@ -2,12 +2,13 @@ import { useMemo, useState } from "preact/hooks";
 import { useAnswer } from "../connection";
 import { type Context, refresh } from "../context";
 import { elapsed, inUnit, marked, moment, percent } from "../format";
-import { Empty, Panel, type Size, Sized, Swatch } from "../parts/common";
+import { Choice, Empty, Panel, type Size, Sized, Swatch } from "../parts/common";
 import type { Chart, Range, Timeline } from "../protocol";
-import { change, select, selectDevices, selectRanks, selectRegion } from "../state";
+import { change, flipped, type Lateness, select, selectDevices, selectRanks, selectRegion } from "../state";
 import { Axis, Brush, Canvas, type Pen, type Point } from "./canvas";
 import * as paint from "./paint";
-import { fixedWindow, panBy, showWindow, wantedWindow, zoomBy, zoomOut, zoomToSelection } from "./window";
+import { StepPlot } from "./steps";
+import { fixedWindow, gutter, plotWidth, showWindow, turnWheel, wantedWindow, zoomBy, zoomOut, zoomToSelection } from "./window";
 
 interface Props extends Context {
   /** How many charts show until the reader chooses others. */
@@ -15,6 +16,12 @@ interface Props extends Context {
   /** Leaves the room to the charts. */
   chartsOnly?: boolean;
 }
+
+const clocks: [Lateness | "time", string][] = [
+  ["time", "Time"],
+  ["lateness", "Lateness"],
+  ["differential", "Differential"],
+];
 
 export function TimelinePanel(props: Props) {
   const { state, status, chartsOnly } = props;
@@ -33,15 +40,27 @@ export function TimelinePanel(props: Props) {
     </div>
   );
   const title = chartsOnly ? "Hardware over time" : "Timeline";
+  const clock = !chartsOnly && (
+    <Choice options={clocks} value={state.steps ?? "time"} set={(steps) => change({ steps: steps === "time" ? undefined : steps })} />
+  );
+  const Shown = state.steps && !chartsOnly ? StepPlot : Plot;
   return (
-    <Panel name="timeline" title={title} note="Drag to select · Ctrl-scroll or W A S D to move" tools={tools}>
-      <Sized>{(size) => <Plot {...props} {...size} />}</Sized>
+    <Panel
+      name="timeline"
+      title={title}
+      note="Drag to select · Ctrl-scroll or W A S D to move"
+      tools={
+        <>
+          {clock}
+          {tools}
+        </>
+      }
+    >
+      <Sized>{(size) => <Shown {...props} {...size} />}</Sized>
     </Panel>
   );
 }
 
-const gutter = 140;
-const scrollbar = 10;
 const rulerHeight = 20;
 const footHeight = 28;
 const thinnestLane = 3;
@@ -50,7 +69,7 @@ const columnPixels = 2;
 function Plot(props: Props & Size) {
   const { state, status, chartsOnly } = props;
   const [chosen, setChosen] = useState<string[]>();
-  const width = Math.max(props.width - gutter - scrollbar, 50);
+  const width = plotWidth(props.width);
   const room = props.height - rulerHeight - footHeight;
   const chartHeight = Math.min(Math.max(Math.floor(room / (chartsOnly ? props.charts : 9)), 40), 80);
   const laneRoom = (charts: number) => Math.max(room - charts * chartHeight, room / 3);
@@ -76,21 +95,13 @@ function Plot(props: Props & Size) {
     onBrush: select,
     onPan: (window: Range) => showWindow(window, status),
   };
-  const wheel = (event: WheelEvent) => {
-    const isSideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
-    if (!event.ctrlKey && !event.metaKey && !isSideways) return;
-    event.preventDefault();
-    const x = event.clientX - (event.currentTarget as HTMLElement).getBoundingClientRect().left - gutter;
-    if (isSideways) panBy(state, status, event.deltaX / width);
-    else zoomBy(state, status, Math.exp(Math.min(Math.max(event.deltaY, -40), 40) / 80), Math.max(x / width, 0));
-  };
   return (
     <div
       class="plot"
       data-state={progress}
       data-end={scene.to}
       style={{ "--gutter": `${gutter}px`, "--plot": `${width}px` }}
-      onWheel={wheel}
+      onWheel={(event) => turnWheel(event, state, status, width)}
     >
       <div class="track">
         <div class="span">{elapsed(axis.window.to - axis.window.from)} in view</div>
@@ -112,11 +123,7 @@ function Plot(props: Props & Size) {
           <div class="menu">
             {scene.charts.map(({ title }) => (
               <label key={title}>
-                <input
-                  type="checkbox"
-                  checked={shown.includes(title)}
-                  onChange={() => setChosen(shown.includes(title) ? shown.filter((other) => other !== title) : [...shown, title])}
-                />
+                <input type="checkbox" checked={shown.includes(title)} onChange={() => setChosen(flipped(shown, title))} />
                 {title}
               </label>
             ))}
@@ -207,7 +214,7 @@ function Lanes({ state, status, scene, brush }: Context & { scene: paint.Scene; 
                   class="opener"
                   aria-label={`Threads and streams of ${lane.label}`}
                   aria-expanded={open.includes(pid)}
-                  onClick={() => change({ open: open.includes(pid) ? open.filter((other) => other !== pid) : [...open, pid] })}
+                  onClick={() => change({ open: flipped(open, pid) })}
                 />
               )}
               <button

@@ -4,8 +4,9 @@ import { change, type State } from "../state";
 const followedSpan = 10e9;
 const shortestSpan = 200;
 
-/** The window to ask for. A live job shows its last seconds unless the reader chose otherwise. */
-export function wantedWindow({ zoom }: State, status: Status): Range {
+/** The window to ask for. A live job shows its last seconds unless the reader chose otherwise, and logical time the selected range. */
+export function wantedWindow({ zoom, steps, selection: { from, to } }: State, status: Status): Range {
+  if (!zoom && steps && (from || to)) return { from: from ?? 0, to: to ?? 0 };
   return zoom ?? { from: status.finished ? 0 : -followedSpan, to: 0 };
 }
 
@@ -45,6 +46,24 @@ export function zoomBy(state: State, status: Status, factor: number, about?: num
 export function panBy(state: State, status: Status, widths: number): void {
   const { from, to } = fixedWindow(state, status);
   showWindow({ from: from + (to - from) * widths, to: to + (to - from) * widths }, status);
+}
+
+/** The width of the labels beside a plot, and what is left for the plot. */
+export const gutter = 140;
+const scrollbar = 10;
+
+export function plotWidth(room: number): number {
+  return Math.max(room - gutter - scrollbar, 50);
+}
+
+/** Ctrl and the wheel zoom about the pointer, and a sideways scroll pans. */
+export function turnWheel(event: WheelEvent, state: State, status: Status, width: number): void {
+  const isSideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
+  if (!event.ctrlKey && !event.metaKey && !isSideways) return;
+  event.preventDefault();
+  const x = event.clientX - (event.currentTarget as HTMLElement).getBoundingClientRect().left - gutter;
+  if (isSideways) panBy(state, status, event.deltaX / width);
+  else zoomBy(state, status, Math.exp(Math.min(Math.max(event.deltaY, -40), 40) / 80), Math.max(x / width, 0));
 }
 
 export function zoomToSelection({ selection }: State, status: Status): void {

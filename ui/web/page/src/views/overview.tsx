@@ -4,11 +4,11 @@ import { compact, duration, marked, percent, plural, rate, whole, words } from "
 import { AmountFigure, Empty, Figure, Panel, Swatch } from "../parts/common";
 import { amountColumn, type Column, Table, textColumn } from "../parts/table";
 import { pressable, tip } from "../parts/tooltip";
-import type { Finding, Movement, Rank } from "../protocol";
+import { About, type Finding, type Movement, type Rank } from "../protocol";
 import { change, nanoseconds, type State, selectRanks } from "../state";
 import { hue } from "../theme";
 
-function Tile({
+export function Tile({
   name,
   title,
   children,
@@ -178,7 +178,7 @@ export function FindingsPanel({ findings }: Context) {
           <li key={index} {...pressable(() => change(stateOf(finding)))} {...tip(() => [finding.advice, ...(finding.evidence ?? [])])}>
             <b>{words(finding.kind)}</b>
             <span>{finding.text}</span>
-            {finding.seconds > 0 && <Figure value={finding.seconds} format={duration} />}
+            {finding.seconds > 0 && <Figure value={finding.seconds} mark={finding.estimated ? About : undefined} format={duration} />}
           </li>
         ))}
       </ul>

@@ -1,3 +1,4 @@
+import { group } from "d3-array";
 import type { Context } from "../context";
 import { marked, plural, rate, size } from "../format";
 import { Empty, Panel, type Size, Sized, Swatch } from "../parts/common";
@@ -49,24 +50,26 @@ const isTreeLink = (link: Link) => link.kind === "contains" || link.kind === "pc
 /** Lays the parts out as trees under the sockets, with the devices in one row and an NVLink fabric below them. */
 function layOut({ parts, links }: Figures["node"]): { spots: Map<string, Spot>; links: Link[]; columns: number; rows: number } {
   // A socket's only NUMA node says nothing more, so the socket takes its links.
-  const contained = links.filter((link) => link.kind === "contains");
-  const merged = new Map(contained.filter((a) => !contained.some((b) => b !== a && b.from === a.from)).map((link) => [link.to, link.from]));
+  const contained = group(
+    links.filter((link) => link.kind === "contains"),
+    (link) => link.from,
+  );
+  const merged = new Map([...contained.values()].flatMap((own) => (own.length === 1 ? own : [])).map((link) => [link.to, link.from]));
   const kept = links.filter((link) => !merged.has(link.to)).map((link) => ({ ...link, from: merged.get(link.from) ?? link.from }));
+  const parentOf = new Map(kept.filter(isTreeLink).map((link) => [link.to, link.from]));
+  const children = group(parts, (part) => parentOf.get(part.id));
+  const onNVLink = new Set(kept.flatMap((link) => (link.kind === "nvlink" ? [link.from, link.to] : [])));
   const spots = new Map<string, Spot>();
   let columns = 0;
   const place = (part: Part, row: number): number => {
     const spot = { part, row, column: 0 };
     spots.set(part.id, spot);
-    const below = parts.filter(
-      (p) => !spots.has(p.id) && kept.some((link) => isTreeLink(link) && link.from === part.id && link.to === p.id),
-    );
-    const places = below.map((child) => place(child, row + 1));
+    const places = children.get(part.id)?.map((child) => place(child, row + 1)) ?? [];
     spot.column = places.length > 0 ? (Math.min(...places) + Math.max(...places)) / 2 : columns++;
     return spot.column;
   };
-  const roots = parts.filter((part) => !merged.has(part.id) && !kept.some((link) => isTreeLink(link) && link.to === part.id));
-  const isFabric = (part: Part) =>
-    part.kind === "switch" && kept.some((link) => link.kind === "nvlink" && [link.from, link.to].includes(part.id));
+  const roots = parts.filter((part) => !merged.has(part.id) && !parentOf.has(part.id));
+  const isFabric = (part: Part) => part.kind === "switch" && onNVLink.has(part.id);
   for (const root of roots.filter((part) => !isFabric(part)).sort((a, b) => Number(b.kind === "socket") - Number(a.kind === "socket")))
     place(root, 0);
   const deepest = Math.max(...[...spots.values()].map((spot) => spot.row));
