@@ -1,6 +1,6 @@
 # Each target installs what it lacks through scripts/setup.sh.
 
-SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH)")
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo -E env "PATH=$(PATH):/usr/sbin:/sbin")
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/dmbpf/bin
 BINARY ?= bin/dmbpf
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))

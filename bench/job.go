@@ -31,6 +31,8 @@ type result struct {
 	traceBytes int64
 	// report is set for dmbpf.
 	report *analyze.Report
+	// counted holds the calls that a preloaded counter saw in the same run, by row of the report.
+	counted map[string]int64
 }
 
 func rankCPUs() []string { return strings.Split(*cpus, ",") }
@@ -45,12 +47,17 @@ func newJob(w workload, parent string, ranks int) (*job, error) {
 	if _, err := output("", slices.Concat([]string{"cp"}, installed, []string{j.library()})...); err != nil {
 		return nil, err
 	}
+	if _, err := output("", "cc", "-O2", "-shared", "-fPIC", "-o", j.counter(), "bench/testdata/count_calls.c"); err != nil {
+		return nil, err
+	}
 	j.command, err = w.prepare(dir)
 	return j, err
 }
 
 // library is the job's own copy, so that probes without a process filter reach no other job.
 func (j *job) library() string { return filepath.Join(j.dir, "libmpi.so.40") }
+
+func (j *job) counter() string { return filepath.Join(j.dir, "count_calls.so") }
 
 // traceDir is where a tool writes its trace.
 func (j *job) traceDir() string { return filepath.Join(j.dir, "trace") }

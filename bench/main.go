@@ -29,6 +29,7 @@ var (
 		{"cuda", cudaSection},
 		{"overhead", overheadSection},
 		{"pipeline", pipelineSection},
+		{"soak", soakSection},
 		{"sampling", samplingSection},
 		{"node", nodeSection},
 		{"views", viewsSection},

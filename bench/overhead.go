@@ -37,11 +37,10 @@ func overheadSection(dir string) error {
 				ratios, written = append(ratios, fmt.Sprint("failed ", failures, " times")), append(written, "none")
 				continue
 			}
-			ratios = append(ratios, ratioCell(each(trials[t.name], func(t trial) float64 { return t.seconds / t.untraced })))
+			measured := each(trials[t.name], func(t trial) float64 { return t.seconds / t.untraced })
+			ratios = append(ratios, fmt.Sprintf("%s, median %.3f", ratioCell(measured), median(measured)))
 			written = append(written, sizeCell(trials[t.name]))
-			if t.name != exact.name {
-				accuracy.add(w.name, t.name, trials[t.name], trials[exact.name])
-			}
+			accuracy.add(w.name, t.name, trials[t.name], trials[exact.name])
 		}
 		slowdown.add(ratios...)
 		sizes.add(written...)

@@ -14,6 +14,7 @@ import (
 type pipelineRun struct{ events, cpuSeconds, peakMB float64 }
 
 // pipelineSection measures the tracer from the ring to the file, with every source and the live summary, on real events.
+// It shares one CPU with the rank that makes them, since two virtual CPUs may be halves of one core.
 func pipelineSection(dir string) error {
 	j, err := newJob(pingpong, dir, 1)
 	if err != nil {
@@ -52,7 +53,7 @@ func (j *job) runPipeline(rounds int) (run pipelineRun, err error) {
 	j.command[1] = strconv.Itoa(rounds)
 	// The shell's parent is the tracer.
 	inspect := []string{"sh", "-c", `"$@" && cat /proc/$PPID/task/*/schedstat /proc/$PPID/status`, "sh"}
-	_, printed, err := j.time(slices.Concat([]string{*dmbpf, "run", "--exact", "-o", j.traceDir(), "--"}, inspect, j.launch())...)
+	_, printed, err := j.time(slices.Concat([]string{"taskset", "-c", rankCPUs()[0], *dmbpf, "run", "--exact", "-o", j.traceDir(), "--"}, inspect, j.launch())...)
 	if err != nil {
 		return run, err
 	}

@@ -34,6 +34,11 @@ func summarize(values []float64) benchmath.Summary {
 	return benchmath.AssumeNormal.Summary(sample, 0.95)
 }
 
+// median is the better guide where a job has two speeds, as by where the host puts a virtual machine's CPUs.
+func median(values []float64) float64 {
+	return benchmath.AssumeNothing.Summary(benchmath.NewSample(slices.Clone(values), &benchmath.DefaultThresholds), 0.95).Center
+}
+
 // meanCell shows a mean with its confidence interval.
 func meanCell(values []float64) string {
 	s := summarize(values)

@@ -15,6 +15,8 @@ type tool struct {
 	run  func(*job) (result, error)
 	// peer marks another project's tool. That it fails on a job is a result, not an error.
 	peer bool
+	// flags are those of dmbpf.
+	flags []string
 }
 
 func (t tool) String() string { return t.name }
@@ -24,23 +26,28 @@ var (
 		r, _, err := j.time(j.launch()...)
 		return r, err
 	}}
-	exact = tool{name: "exact", run: underDmbpf("--exact")}
+	exact = underDmbpf("exact", "--exact")
 
 	allTools = []tool{
-		{name: "default", run: underDmbpf()},
-		{name: "budget1", run: underDmbpf("--budget", "1%")},
+		underDmbpf("default"),
+		underDmbpf("budget1", "--budget", "1%"),
 		exact,
 		{name: "eztrace", run: underEZTrace, peer: true},
 		{name: "bpftrace", run: underBpftrace, peer: true},
 	}
 )
 
-func underDmbpf(flags ...string) func(*job) (result, error) {
-	return func(j *job) (result, error) {
-		r, _, err := j.time(slices.Concat([]string{*dmbpf, "run", "-o", j.traceDir()}, flags, []string{"--"}, j.launch())...)
+func underDmbpf(name string, flags ...string) tool {
+	return tool{name: name, flags: flags, run: func(j *job) (result, error) {
+		launch := j.launch()
+		if j.ranks > 0 {
+			launch = j.launch("env", "LD_PRELOAD="+j.counter())
+		}
+		r, printed, err := j.time(slices.Concat([]string{*dmbpf, "run", "-o", j.traceDir()}, flags, []string{"--"}, launch)...)
 		if err != nil {
 			return r, err
 		}
+		r.counted = countedCalls(printed)
 		if r.traceBytes, err = folderBytes(j.traceDir()); err != nil {
 			return r, err
 		}
@@ -48,7 +55,7 @@ func underDmbpf(flags ...string) func(*job) (result, error) {
 			err = fmt.Errorf("dmbpf saw no call of %s", j)
 		}
 		return r, err
-	}
+	}}
 }
 
 func underEZTrace(j *job) (result, error) {

@@ -108,3 +108,43 @@ func TestSamplingDoesNotExposeTheLibrarysOwnCalls(t *testing.T) {
 		}
 	}
 }
+
+func TestForksPastTheBudgetAreGapsAndALastingChildIsProbed(t *testing.T) {
+	mpi := testenv.OpenMPI4
+	for children, affordable := range map[int]bool{10: true, 300: false} {
+		dir := t.TempDir()
+		runTraced(t, dir, mpi.Launch(t, 1, mpi.Compile(t, "testdata/forks.c", fmt.Sprint("-DCHILDREN=", children))), "--only", "mpi").succeeds()
+		r := readReport(t, dir)
+		if barriers := r.total("MPI_Barrier").Count; r.Exact != affordable || barriers == 0 || affordable && barriers != 100 {
+			t.Errorf("after %d children, %d of 100 calls were seen, and exact is %v", children, barriers, r.Exact)
+		}
+	}
+}
+
+func TestChildOfAnUnprobedChildIsProbed(t *testing.T) {
+	dir, mpi := t.TempDir(), testenv.OpenMPI4
+	runTraced(t, dir, mpi.Launch(t, 1, mpi.Compile(t, "testdata/forks.c", "-DCHILDREN=150", "-DDAEMON=1")), "--only", "mpi").succeeds()
+	if readReport(t, dir).total("MPI_Barrier").Count == 0 {
+		t.Error("none of its calls was seen")
+	}
+}
+
+func TestProgramsThatALauncherStartsPastTheBudgetHaveNoGap(t *testing.T) {
+	dir := t.TempDir()
+	runTraced(t, dir, []string{testenv.OpenMPI4.Compile(t, "testdata/launcher.c")}, "--only", "mpi").succeeds()
+	if !readReport(t, dir).Exact {
+		t.Error("the report is not exact")
+	}
+}
+
+func TestLibrarysOwnCallsAreChargedToTheBudget(t *testing.T) {
+	dir, mpi := t.TempDir(), testenv.OpenMPI4
+	runTraced(t, dir, mpi.Launch(t, 2, mpi.Compile(t, "testdata/nested_polls.c")), "--only", "mpi").succeeds()
+	var w gapWatch
+	recording, err := trace.Open(filepath.Join(dir, recordingName))
+	must(t, err)
+	defer recording.Close()
+	if must(t, recording.Replay(&w)); w.lastGap == 0 {
+		t.Error("a million calls inside one other kept their probes")
+	}
+}

@@ -56,10 +56,12 @@ var (
 		{name: "sender", ranks: 4, kind: "straggler", rank: 1, op: "MPI_Isend", delay: 0.020},
 		{name: "collective", ranks: 4, kind: "straggler", rank: 1, op: "MPI_Allreduce", delay: 0.020},
 		{name: "hog", ranks: 2, kind: "straggler", rank: 1, op: "MPI_Allreduce", cause: "cpu_contention"},
+		{name: "hot", ranks: 2, kind: "straggler", rank: 1, op: "MPI_Allreduce"},
 		{name: "phase", ranks: 4, kind: "phase_change", rank: noRank},
 	}
 	gpuFaults = []fault{
 		{name: "pageable", ranks: 1, kind: "pageable_copies", rank: 0, op: "cuMemcpyHtoDAsync"},
+		{name: "resend", ranks: 1, kind: "repeated_uploads", rank: 0, op: "cuMemcpyHtoDAsync"},
 		{name: "nccl", ranks: 3, kind: "straggler", rank: 1, op: "ncclAllReduce", delay: 0.020},
 	}
 	hangFaults = []fault{
@@ -68,10 +70,19 @@ var (
 	}
 )
 
-// command puts the job ahead of the machine's other work, which would otherwise plant faults of its own.
+// aheadOfOthers runs a command before the machine's other work, which would otherwise plant faults of its own.
+// Where the scheduler groups tasks by session, a task's own niceness counts only within its session,
+// and each process that a test starts has one of its own.
+var aheadOfOthers = []string{"sh", "-c",
+	`[ ! -e /proc/self/autogroup ] || echo -20 >/proc/self/autogroup; exec nice -n -14 "$@"`, "sh"}
+
 func (f fault) command(t *testing.T, program string, more ...string) []string {
 	t.Helper()
-	return append([]string{"nice", "-n", "-14"}, testenv.OpenMPI4.Launch(t, f.ranks, append([]string{program, f.name}, more...)...)...)
+	job := testenv.OpenMPI4.Launch(t, f.ranks, append([]string{program, f.name}, more...)...)
+	if f.kind == "hang" && len(more) == 0 {
+		return job // No load hides a hang, and its ranks spin.
+	}
+	return slices.Concat(aheadOfOthers, job)
 }
 
 func (f fault) check(t *testing.T, dir string) reportFinding {
@@ -161,11 +172,13 @@ func TestFindingsAfterALateAttach(t *testing.T) {
 	}
 }
 
-func TestHeadOfAChainIsFoundAfterALateAttach(t *testing.T) {
+func TestFindingsNameTheHeadOfAChainAfterALateAttach(t *testing.T) {
 	dir, chain := t.TempDir(), slowFaults[0]
 	// Ranks that start under attach are not held, so their matches are inferred like those of ranks that ran before.
 	gate := []string{"sh", "-c", `until [ -e go ]; do sleep 0.05; done; exec "$@"`, "sh"}
 	tracer := attachTo(t, dir, start(t, dir, append(gate, chain.command(t, compileFaults(t))...)...))
+	// Without sessions' groups the file is missing, and the job cannot starve the tracer.
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/autogroup", tracer.pid()), []byte("-20"), 0)
 	release(t, dir)
 	tracer.succeeds()
 	chain.check(t, dir)

@@ -30,8 +30,19 @@ func TestSeccompFilteredJob(t *testing.T) {
 	ringJob(t, testenv.OpenMPI4, filtered).inBothModes(t)
 }
 
-func TestKernelWithoutUprobeMulti(t *testing.T) {
-	t.Setenv("DMBPF_DISABLE", "uprobe_multi")
+// Such a kernel has no uprobe_multi either.
+func TestKernelWithoutAttachCookies(t *testing.T) {
+	testenv.Root(t)
+	t.Setenv("DMBPF_DISABLE", "cookies")
+	dmbpf(t, "", "doctor").succeeds().prints("without  BPF attach cookies")
+	t.Run("return probes", func(t *testing.T) {
+		dir, toolkit := t.TempDir(), testenv.CUDA13
+		driver := toolkit.StandInDriver(t)
+		runTraced(t, dir, []string{toolkit.Compile(t, "testdata/gpu/layers.c", toolkit.StandInRuntime(t, driver), driver)}, "--exact").succeeds()
+		readReport(t, dir).checkTotals(t, map[string][3]int64{
+			"cuMemcpyHtoDAsync": {51, 1, 50_000}, "cuMemcpyDtoHAsync": {50, 0, 500}, "cudaMemcpyAsync": {1, 1, 0}, "cuLaunchKernel": {50, 0, 0},
+		})
+	})
 	ringJob(t, testenv.OpenMPI4).attach(t, func(tracer *process) {
 		links := bpfLinks(t, tracer)
 		if links["perf"] == 0 || links["uprobe_multi"]+links["uretprobe_multi"] > 0 {

@@ -54,7 +54,7 @@ func (s *slurm) srun(t *testing.T, uid int, program string, bytes int64) *pacedJ
 		// The environment is the user's to forge, and decides nothing.
 		"env", "SLURM_JOB_ID=1", "SLURM_JOB_UID=0",
 	}, job.arguments(program))
-	enter := []string{"nsenter", "--target", strconv.Itoa(s.pid()), "--mount", "--net", "--uts", "--wdns=" + job.dir}
+	enter := []string{"nsenter", "--target", strconv.Itoa(s.pid()), "--mount", "--root", "--net", "--uts", "--wdns=" + job.dir}
 	job.process = start(t, job.dir, s.node.cgroup.Enter(append(enter, sandbox.As(uid, command...)...)...)...)
 	job.reaches("ready")
 	return job
@@ -65,7 +65,8 @@ func (s *slurm) rankIn(t *testing.T, dir string) string {
 	t.Helper()
 	for _, pid := range s.node.pids(t) {
 		name, _ := os.ReadFile(fmt.Sprintf("/proc/%s/comm", pid))
-		if folder, _ := os.Readlink(fmt.Sprintf("/proc/%s/cwd", pid)); folder == dir && string(name) == "paced\n" {
+		// Seen from another mount namespace, the path has a chroot's own in front.
+		if folder, _ := os.Readlink(fmt.Sprintf("/proc/%s/cwd", pid)); strings.HasSuffix(folder, dir) && string(name) == "paced\n" {
 			return pid
 		}
 	}

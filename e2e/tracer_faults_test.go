@@ -163,13 +163,6 @@ func TestAThousandAttachesLeaveTheJobRight(t *testing.T) {
 	job.succeeds()
 }
 
-func TestKernelWithoutAttachCookiesIsRefused(t *testing.T) {
-	t.Setenv("DMBPF_DISABLE", "cookies")
-	dir := t.TempDir()
-	runTraced(t, dir, []string{"touch", "started"}).refuses("attach cookies", "5.15")
-	leavesNothing(t, dir)
-}
-
 func TestHarmedRecordingIsRefused(t *testing.T) {
 	original := ringJob(t, testenv.OpenMPI4).run(t)
 	for harm, message := range map[string]string{

@@ -91,6 +91,13 @@ func TestBrowserShowsAGPURecordingThroughATunnel(t *testing.T) {
 	server.succeeds()
 }
 
+func TestBrowserShowsAStragglerInEveryView(t *testing.T) {
+	dir := t.TempDir()
+	job := fault{name: "collective", ranks: 12}.command(t, testenv.OpenMPI4.Compile(t, "../examples/faults.c", "-fno-inline"))
+	runTraced(t, dir, job).succeeds()
+	drive(t, "straggler", dir, dmbpf(t, dir, "view", recordingName))
+}
+
 func TestViewRefusesWhatIsNoRecording(t *testing.T) {
 	dmbpf(t, t.TempDir(), "view").refuses("needs a recording")
 	dmbpf(t, t.TempDir(), "view", ".").refuses("not a recording")

@@ -108,6 +108,18 @@ static void phase(void) {
   }
 }
 
+static void spin(double microseconds) {
+  for (double end = MPI_Wtime() + 1e-6 * microseconds; MPI_Wtime() < end;) continue;
+}
+
+// Its steps are so short that dmbpf only samples them.
+static void hot(void) {
+  for (int step = 0; step < 80000; step++) {
+    spin(faulty && rank == CULPRIT ? 25 : 10);
+    sum();
+  }
+}
+
 // It has no fault: every rank computes for seconds without a call.
 static void long_computation(void) {
   sum();
@@ -124,6 +136,7 @@ int main(int argc, char **argv) {
       {"sender", late_sender},
       {"collective", late_to_collective},
       {"hog", hog},
+      {"hot", hot},
       {"deadlock", deadlock},
       {"phase", phase},
       {"skip", skipped_collective},
@@ -138,6 +151,6 @@ int main(int argc, char **argv) {
     programs[i].run();
     return MPI_Finalize();
   }
-  fprintf(stderr, "usage: faults chain|sender|collective|hog|deadlock|phase|skip|compute [healthy]\n");
+  fprintf(stderr, "usage: faults chain|sender|collective|hog|hot|deadlock|phase|skip|compute [healthy]\n");
   return 2;
 }

@@ -26,7 +26,8 @@ $dmbpf generate fish | put share/fish/vendor_completions.d/dmbpf.fish
 $dmbpf generate zsh | put share/zsh/vendor-completions/_dmbpf # Debian's place
 $dmbpf generate zsh | put share/zsh/site-functions/_dmbpf     # everyone else's
 install -D -m 644 -t $root/lib/systemd/system deploy/*.service
-install -D -m 644 -t $root/share/doc/dmbpf docs/*.md
+install -D -m 644 -t $root/share/doc/dmbpf README.md CHANGELOG.md
+install -D -m 644 -t $root/share/doc/dmbpf/docs docs/*
 
 VERSION=$($dmbpf --version | sed -n 's/^dmbpf version v\([^ ]*\).*/\1/p')
 export VERSION="${VERSION:?the version comes from git, so build packages in a clone}"

@@ -10,11 +10,11 @@ need_demo() {
 
 need_test() {
   need_demo
-  debian g++ gfortran mpich libmpich-dev python3-mpi4py lammps lammps-examples iproute2 nftables nats-server openssl
+  debian g++ gfortran mpich libmpich-dev python3-mpi4py lammps lammps-examples iproute2 nftables openssl
   debian qemu-system-x86 busybox-static cpio qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
   kernel 6.1 linux-image-cloud-amd64
   kernel 6.12 linux-image-6.12-cloud-amd64
-  debian_unstarted munge slurmctld slurmd prometheus
+  debian_unstarted munge slurmctld slurmd prometheus nats-server
   debian slurm-client libpmix-dev
   conda openmpi5 openmpi=5 mpi4py
   conda mpich5 mpich=5 mpi4py gfortran_impl_linux-64

@@ -45,6 +45,8 @@ case_doctor() {
 }
 
 case_run() {
+  # Here Linux 6.1 stands in for 5.12 to 5.14. The node's case runs the same job with all that it has.
+  if uname -r | grep -q '^6\.1\.'; then export DMBPF_DISABLE=cookies,task_pt_regs; fi
   touch go
   dmbpf run --exact -o job.dmbpf -- job
 }
