@@ -23,6 +23,7 @@ type packer struct {
 	wantsWhole bool
 	quota      int
 	reading    reading
+	course     course
 
 	open packet
 	// began is where the open packet's slice does. Its sums are numbered by classes.
@@ -47,6 +48,7 @@ func (r reading) doubtAt(time int64) int64 {
 func newPacker(info trace.Info) *packer {
 	p := &packer{info: info, wantsWhole: true, quota: firstQuota}
 	p.reading = reading{offset: p.wallOffset(), doubt: trace.Unknown}
+	p.course.through = p.reading
 	return p
 }
 
@@ -57,6 +59,7 @@ func (p *packer) hear(answer pong, asked, answered int64) {
 	middle := (asked + answered) / 2
 	if r := (reading{middle, answer.Time - middle, answered - middle}); p.reading.doubt == trace.Unknown || r.doubt < p.reading.doubtAt(middle) {
 		p.reading = r
+		p.course.follow(r)
 	}
 	p.quota, p.wantsWhole = answer.Quota, p.wantsWhole || !answer.Known
 }
@@ -69,7 +72,7 @@ func (p *packer) begin() {
 		last.Until = p.info.Start
 		end = (p.info.Start+p.reading.offset)/slice*slice + slice
 	}
-	until := end - p.reading.offset
+	until := end - p.course.offsetAt(end)
 	if last.End != 0 {
 		// A clock that is far off is brought in over several slices, and never runs back.
 		until = min(max(until, last.Until+slice/2), last.Until+2*slice)
