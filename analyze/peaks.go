@@ -85,10 +85,50 @@ type peakFinder struct {
 	// open sums the events since the last sample; touched lists its entries that are in use.
 	open    ledger[uint32, move]
 	touched []*move
-	recent  []move
-	peaks   []*peak
+	// byNode is indexed by the number of a node. The tracers of one host share an entry.
+	byNode []*hostPast
+	byHost map[string]*hostPast
+	// anywhere has every peak, and the moves of nodes without a name: a lone one, or one that a hub has yet to describe.
+	anywhere hostPast
+}
+
+// A hostPast holds the moves of one host and the peaks that they can lie under, so that no peak looks at other hosts.
+type hostPast struct {
+	recent []move
+	peaks  []*peak
 	// lastPeakEnd lets most events and traffic skip the peaks.
 	lastPeakEnd int64
+}
+
+func (f *peakFinder) pastOf(p *process) *hostPast {
+	if node := p.ID.Node(); node < len(f.byNode) {
+		return f.byNode[node]
+	}
+	return &f.anywhere
+}
+
+// pastAt takes a host's name, or the ID of one of its components.
+func (f *peakFinder) pastAt(name string) *hostPast {
+	if f.byHost == nil {
+		f.byHost = map[string]*hostPast{}
+	}
+	host, _, _ := strings.Cut(name, ":")
+	return keyed.Entry(f.byHost, host)
+}
+
+// addNodes takes all nodes so far, and hands the new ones their moves.
+func (f *peakFinder) addNodes(nodes []trace.Node) {
+	if len(nodes) <= len(f.byNode) {
+		return
+	}
+	for _, node := range nodes[len(f.byNode):] {
+		f.byNode = append(f.byNode, f.pastAt(node.Host()))
+	}
+	moves := f.anywhere.recent
+	f.anywhere.recent = nil
+	for _, m := range moves {
+		f.pastOf(m.process).remember(m)
+	}
 }
 
 func (f *peakFinder) addEvent(p *process, e *trace.Event) {
@@ -102,8 +142,8 @@ func (f *peakFinder) addEvent(p *process, e *trace.Event) {
 	}
 	sum.start, sum.end, sum.bytes = e.End, e.End, sum.bytes+e.Bytes
 	// A call that was still running at the end of a peak is only now known.
-	if start := e.End - duration(e); start < f.lastPeakEnd {
-		for _, peak := range f.peaks {
+	if start, past := e.End-duration(e), f.pastOf(p); start < past.lastPeakEnd {
+		for _, peak := range past.peaks {
 			if start < peak.End && e.End > peak.Start && peak.carries(m) {
 				peak.under[m] += e.Bytes
 			}
@@ -113,30 +153,32 @@ func (f *peakFinder) addEvent(p *process, e *trace.Event) {
 
 func (f *peakFinder) addTraffic(p *process, t *trace.Traffic) {
 	loopback := t.Remote.Addr().IsLoopback() || t.Local.Addr().IsLoopback() || t.Remote.Addr() == t.Local.Addr()
+	past := f.pastOf(p)
 	for i, bytes := range [...]int64{t.SentBytes, t.ReceivedBytes} {
 		if bytes == 0 {
 			continue
 		}
 		m := move{mover{process: p, op: t.Within, role: socketSend + trace.Role(i), loopback: loopback}, t.Start, t.End, bytes}
-		if f.remember(m); m.start > f.lastPeakEnd {
+		if past.remember(m); m.start > past.lastPeakEnd {
 			continue
 		}
-		for _, peak := range f.peaks {
+		for _, peak := range past.peaks {
 			peak.add(&m)
 		}
 	}
 }
 
-func (f *peakFinder) remember(m move) {
-	for len(f.recent) > 0 && f.recent[0].end < m.end-longestSample {
-		f.recent = f.recent[1:]
+func (h *hostPast) remember(m move) {
+	for len(h.recent) > 0 && h.recent[0].end < m.end-longestSample {
+		h.recent = h.recent[1:]
 	}
-	f.recent = append(f.recent, m)
+	h.recent = append(h.recent, m)
 }
 
 func (f *peakFinder) addSample(h *history, s *series, sample *trace.Sample, isSelected bool) {
+	f.addNodes(h.nodes)
 	for _, sum := range f.touched {
-		f.remember(*sum)
+		f.pastOf(sum.process).remember(*sum)
 		sum.bytes = 0
 	}
 	f.touched = f.touched[:0]
@@ -145,16 +187,26 @@ func (f *peakFinder) addSample(h *history, s *series, sample *trace.Sample, isSe
 	if !isSelected || sample.Value == 0 || s.peak != nil && height(sample) <= height(&s.peak.Sample) {
 		return
 	}
-	if s.peak == nil {
+	isFirst := s.peak == nil
+	if isFirst {
 		s.peak = &peak{series: s, ops: h.ops}
-		f.peaks = append(f.peaks, s.peak)
 	}
 	p := s.peak
 	p.Sample, p.under, p.queued = *sample, map[mover]int64{}, map[mover]int64{}
-	f.lastPeakEnd = max(f.lastPeakEnd, p.End)
+	for _, past := range [...]*hostPast{f.pastAt(s.component), &f.anywhere} {
+		if isFirst {
+			past.peaks = append(past.peaks, p)
+		}
+		past.lastPeakEnd = max(past.lastPeakEnd, p.End)
+		p.lookBack(past.recent)
+	}
+}
+
+// lookBack takes the moves that lie under a new peak, and the last burst that was queued before it.
+func (p *peak) lookBack(recent []move) {
 	var lastQueued int64
-	for i := range f.recent {
-		m := &f.recent[i]
+	for i := range recent {
+		m := &recent[i]
 		p.add(m)
 		if m.async && m.end <= p.Start && p.carries(m.mover) {
 			// Calls further apart than one sample are another burst.

@@ -77,6 +77,7 @@ func (s *snapshot) through(selection analyze.Selection, window interval) *lens {
 		categories: make([]Category, len(s.classes)),
 		ops:        map[trace.OpID]string{}, regions: map[trace.RegionID]string{},
 	}
+	l.summary.SetNodes(s.nodes)
 	l.add(&s.catalog)
 	l.memberships, l.members = l.summary.Memberships(s.classes)
 	for _, op := range s.catalog.Ops {

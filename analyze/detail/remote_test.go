@@ -6,6 +6,7 @@ import (
 
 	"github.com/dmbpf/dmbpf/analyze"
 	"github.com/dmbpf/dmbpf/analyze/detail"
+	"github.com/dmbpf/dmbpf/internal/synthetic"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -29,6 +30,20 @@ func TestFetchedEventsKeepWhatIsKnownToBeMissing(t *testing.T) {
 		}
 		must(t, remote.Figures(t.Context(), analyze.Selection{To: 500}, func(f *detail.Figures, _ bool) error {
 			want(t, cause, []any{f.Total.Count, f.Exact}, "[1 false]")
+			return nil
+		}))
+	}
+}
+
+func TestFiguresAreNotExactWhileANodeIsStale(t *testing.T) {
+	index := detail.New(synthetic.Start, "", detail.Limits{})
+	must(t, synthetic.Job{Ranks: 2, Events: 100}.Play(index))
+	for _, stale := range []bool{false, true} {
+		index.SetNodes([]trace.Node{{Name: "a", Stale: stale}})
+		must(t, index.Figures(t.Context(), analyze.Selection{}, func(f *detail.Figures, _ bool) error {
+			if f.Exact == stale {
+				t.Errorf("stale and exact are both %v", stale)
+			}
 			return nil
 		}))
 	}
