@@ -42,6 +42,9 @@ type layer struct {
 	// unless the first thing seen is that the library finishes its initialisation.
 	gap       trace.Gap
 	inherited bool
+	// settled is the last gap that entered the history, and all has the process's layers, whose gaps may overlap.
+	settled trace.Gap
+	all     []layer
 	// placed is when a library got its probes, and restored when a sampled function last got them back.
 	placed, restored int64
 }
@@ -189,9 +192,15 @@ func (t *Tracer) probeFile(p *process, m mapping, arrival follow.Arrival) {
 			continue // Its marks are no calls that could be missing.
 		}
 		if l := &p.layers[plan.api]; arrival.Unheld != 0 && len(plan.placements) > 0 && l.gap.Process == 0 {
-			l.gap = trace.Gap{Process: p.id, Start: arrival.Unheld, End: probes.Now(), Cause: "a library had just been loaded"}
+			p.noteGap(int(plan.api), max(arrival.Unheld, arrival.InGapUntil), probes.Now())
 			l.inherited = arrival.Inherited
 		}
+	}
+}
+
+func (p *process) noteGap(api int, start, end int64) {
+	if l := &p.layers[api]; start < end {
+		l.gap, l.all = trace.Gap{Process: p.id, Start: start, End: end, Cause: "a library had just been loaded"}, p.layers
 	}
 }
 
@@ -308,7 +317,21 @@ func (t *Tracer) finish(p *process) {
 
 func (t *Tracer) settleGap(l *layer) {
 	if l.gap.Process != 0 {
-		t.out.Gaps = append(t.out.Gaps, l.gap)
-		l.gap = trace.Gap{}
+		t.addUnsettled(l.gap, l.all)
+		l.settled, l.gap = l.gap, trace.Gap{}
+	}
+}
+
+// addUnsettled adds the parts of a gap that none of some layers has added. A gap is in all functions, whichever library it came of.
+func (t *Tracer) addUnsettled(gap trace.Gap, layers []layer) {
+	switch {
+	case gap.Start >= gap.End:
+	case len(layers) == 0:
+		t.out.Gaps = append(t.out.Gaps, gap)
+	default:
+		before, after := gap, gap
+		before.End, after.Start = min(gap.End, layers[0].settled.Start), max(gap.Start, layers[0].settled.End)
+		t.addUnsettled(before, layers[1:])
+		t.addUnsettled(after, layers[1:])
 	}
 }

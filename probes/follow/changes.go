@@ -30,8 +30,7 @@ func (f *Follower) apply(change bpf.FollowChange) {
 		})
 		f.endGapAtExec(id, time)
 		f.laterIfRoom(&change, func() {
-			f.release(id)
-			f.identify(id)
+			f.replaceProgram(id)
 			f.probeNewCode(&change)
 		})
 	default:
@@ -48,12 +47,32 @@ func (f *Follower) laterIfRoom(change *bpf.FollowChange, work func()) {
 	id := trace.ProcessID(change.Process)
 	if change.Held || !f.lanes.isFull(id) {
 		f.later(id, work)
-	} else if _, queued := f.overflowed.LoadOrStore(id, true); !queued {
-		f.later(id, func() {
-			f.overflowed.Delete(id)
-			f.scan(id, Arrival{Unheld: int64(change.TimeNs)})
-		})
+		return
 	}
+	f.mutex.Lock()
+	hasExec, isQueued := f.overflowed[id]
+	f.overflowed[id] = hasExec || change.Kind == bpf.FollowChangeKindCHANGE_EXEC
+	f.mutex.Unlock()
+	if !isQueued {
+		f.later(id, func() { f.catchUp(id, int64(change.TimeNs)) })
+	}
+}
+
+// catchUp does the work on the changes that have found a lane full since a time.
+func (f *Follower) catchUp(id trace.ProcessID, since int64) {
+	f.mutex.Lock()
+	hasExec := f.overflowed[id]
+	delete(f.overflowed, id)
+	f.mutex.Unlock()
+	if hasExec {
+		f.replaceProgram(id)
+	}
+	f.scan(id, Arrival{Unheld: since})
+}
+
+func (f *Follower) replaceProgram(id trace.ProcessID) {
+	f.release(id)
+	f.identify(id)
 }
 
 func (f *Follower) release(id trace.ProcessID) {
@@ -127,10 +146,11 @@ func (f *Follower) noteScan(id trace.ProcessID, began int64, mappings []Mapping)
 
 func (f *Follower) scan(id trace.ProcessID, arrival Arrival) []Mapping {
 	// The pid of one that has exited may be another's by now.
-	if p, ok := f.process(id); f.watcher == nil || !ok || p.End != 0 {
+	before, ok := f.process(id)
+	if f.watcher == nil || !ok || before.End != 0 {
 		return nil
 	}
-	arrival.Budget = f.budgetOf(id)
+	arrival.Budget, arrival.InGapUntil = f.budgetOf(id), before.inGapUntil
 	began, mappings := probes.Now(), f.watcher.Scan(id, arrival)
 	f.noteScan(id, began, mappings)
 	if !slices.ContainsFunc(mappings, isProbed) {

@@ -33,6 +33,8 @@ type Watcher interface {
 type Arrival struct {
 	// Unheld is when it could first run, or 0 if it has not run since tracing began.
 	Unheld int64
+	// InGapUntil is how far the follower itself reports the process as unprobed, so that no other gap begins before it.
+	InGapUntil int64
 	// Inherited is true for code that came with a fork.
 	Inherited bool
 	// Budget, if set, takes the place of the watcher's own for a process that is new to it.
@@ -70,13 +72,13 @@ type Follower struct {
 	tidied   int64
 	spare    trace.Batch
 	lanes    lanes
-	// overflowed holds the processes that wait for a scan behind a full lane.
-	overflowed sync.Map
 	// unprobed holds the open gaps of children that are probed only if they last.
 	unprobed []trace.Gap
 
 	mutex sync.Mutex
 	batch trace.Batch
+	// overflowed holds the processes that wait for a scan behind a full lane, and whether an exec does too.
+	overflowed map[trace.ProcessID]bool
 	// probedFiles holds the files of interest that have been mapped lately.
 	probedFiles map[bpf.FollowFileKey]bool
 	// launches holds the budgets of the launchers' descendants.
@@ -93,7 +95,7 @@ type Follower struct {
 func Open(notify probes.Notify) (_ *Follower, err error) {
 	f := &Follower{
 		notify: notify, probedFiles: map[bpf.FollowFileKey]bool{}, launches: map[trace.ProcessID]*launch{},
-		processes: map[trace.ProcessID]*process{}, finished: make(chan struct{}),
+		processes: map[trace.ProcessID]*process{}, overflowed: map[trace.ProcessID]bool{}, finished: make(chan struct{}),
 	}
 	f.finish = sync.OnceFunc(func() { close(f.finished) })
 	defer func() {

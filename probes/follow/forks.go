@@ -3,6 +3,7 @@ package follow
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -33,6 +34,7 @@ func (f *Follower) probeChildrenOf(id trace.ProcessID, budget float64) {
 
 // probeIfItLasts spares a job the work on children that end at once. What they called is then unknown.
 func (f *Follower) probeIfItLasts(id trace.ProcessID, born int64) {
+	f.setGapEnd(id, math.MaxInt64)
 	f.unprobed = append(f.unprobed, trace.Gap{Process: id, Start: born, Cause: "it was forked faster than the budget allows"})
 }
 
@@ -43,10 +45,18 @@ func (f *Follower) endGapAtExec(id trace.ProcessID, time int64) {
 	if i < 0 {
 		return
 	}
-	if !f.IsLauncher(f.Process(id).Parent) {
+	if f.setGapEnd(id, time); !f.IsLauncher(f.Process(id).Parent) {
 		f.addGap(f.unprobed[i], time)
 	}
 	f.unprobed = slices.Delete(f.unprobed, i, i+1)
+}
+
+func (f *Follower) setGapEnd(id trace.ProcessID, end int64) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if p := f.processes[id]; p != nil {
+		p.inGapUntil = end
+	}
 }
 
 func (f *Follower) addGap(gap trace.Gap, end int64) {
@@ -64,7 +74,9 @@ func (f *Follower) probeLasting(now int64, all bool) {
 			if !all {
 				f.scan(gap.Process, Arrival{Unheld: gap.Start, Inherited: true})
 			}
-			f.addGap(gap, cmp.Or(f.Process(gap.Process).End, probes.Now()))
+			end := cmp.Or(f.Process(gap.Process).End, probes.Now())
+			f.setGapEnd(gap.Process, end)
+			f.addGap(gap, end)
 		})
 	}
 }

@@ -22,6 +22,8 @@ type process struct {
 	scanned  int64
 	mappings []Mapping
 	origin   Origin
+	// inGapUntil is the end of the gap that it was forked into, or the greatest time while that is open.
+	inGapUntil int64
 	// launch is set for the descendants of a launcher that asked the node's tracer.
 	launch *launch
 	// veiled is true while the kernel passes it over, until its new owner is in the history.
