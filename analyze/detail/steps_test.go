@@ -133,9 +133,12 @@ func TestAnyWindowHasTheLatenessOfTheWholeHistory(t *testing.T) {
 	must(t, synthetic.Job{Ranks: 8, Events: 70_000, SlowRank: 5, Delay: time.Millisecond}.Record(dir))
 	index := load(t, dir, detail.Limits{})
 	end := index.Extent().End
-	whole, err := logical.Steps(open(t, dir), 0, synthetic.Start+end)
-	must(t, err)
-	known := map[string]bool{}
+	var events []trace.Event
+	must(t, open(t, dir).Replay(trace.SinkFunc(func(batch *trace.Batch) error {
+		events = append(events, batch.Events...)
+		return nil
+	})))
+	whole, known := logical.Lay(events), map[string]bool{}
 	for _, o := range whole {
 		known[fmt.Sprint(o.Process.PID(), o.End-synthetic.Start, o.WorkLateness, o.Lateness)] = true
 	}

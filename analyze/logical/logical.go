@@ -4,7 +4,6 @@ package logical
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/dmbpf/dmbpf/trace"
@@ -12,9 +11,6 @@ import (
 
 // MaxOperations is the most that one range may hold.
 const MaxOperations = 200_000
-
-// ErrTooMany says that a range must be narrower.
-var ErrTooMany = fmt.Errorf("the range holds over %d sends, receives and collectives; choose a shorter one", MaxOperations)
 
 // An Operation is a send, a receive or one member's collective. Times are nanoseconds.
 type Operation struct {
@@ -41,23 +37,9 @@ func IsOperation(e *trace.Event) bool {
 	return Roles.Has(e.Role) && (e.Role == trace.Collective || e.Peer != trace.None) && !e.Flags.Has(trace.Failed|trace.Unfinished)
 }
 
-// A History can replay a range of itself, as a [trace.Recording] does.
-type History interface {
-	ReplayRange(from, to int64, out trace.Sink) error
-}
-
-// Steps gives the operations that returned from from until before to, in the order of their ends.
+// Lay gives the operations among some events, in the order of their ends.
 //
-// An operation whose partner is outside the range, or unmatched, follows only the one before it in its thread.
-func Steps(history History, from, to int64) ([]Operation, error) {
-	g := &gatherer{from: from, to: to}
-	if err := history.ReplayRange(from, to, g); err != nil {
-		return nil, err
-	}
-	return Lay(g.events), nil
-}
-
-// Lay is [Steps] for events that are at hand, however many.
+// An operation whose partner is not among them, or that is unmatched, follows only the one before it in its thread.
 func Lay(events []trace.Event) []Operation {
 	order := make([]*trace.Event, 0, len(events))
 	for i := range events {
@@ -75,22 +57,4 @@ func Lay(events []trace.Event) []Operation {
 	g.assignSteps()
 	g.measure()
 	return operations
-}
-
-type gatherer struct {
-	from, to int64
-	events   []trace.Event
-}
-
-func (g *gatherer) Add(batch *trace.Batch) error {
-	for _, e := range batch.Events {
-		if e.End < g.from || e.End >= g.to || !IsOperation(&e) {
-			continue
-		}
-		if len(g.events) == MaxOperations {
-			return ErrTooMany
-		}
-		g.events = append(g.events, e)
-	}
-	return nil
 }

@@ -1,9 +1,7 @@
 package logical
 
 import (
-	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"testing"
 	"time"
@@ -12,24 +10,18 @@ import (
 	"github.com/dmbpf/dmbpf/trace"
 )
 
-type events []trace.Event
-
-func (e events) ReplayRange(_, _ int64, out trace.Sink) error {
-	return out.Add(&trace.Batch{Events: e})
-}
-
 func row(rank int, role trace.Role, match uint64, start, end int64) trace.Event {
 	return trace.Event{End: end, Duration: end - start, Process: trace.ProcessID(rank), Role: role, Match: match}
 }
 
 func TestStepsOnPaper(t *testing.T) {
 	// Ranks 0 and 2 send to 1 and 3. Rank 0 works 20 longer, rank 1 dawdles 5 more, and all meet in a barrier.
-	operations, err := Steps(events{
+	operations := Lay([]trace.Event{
 		row(2, trace.Send, 2, 10, 11), row(3, trace.Receive, 2, 10, 12),
 		row(0, trace.Send, 1, 30, 31), row(1, trace.Receive, 1, 10, 37),
 		row(0, trace.Collective, 3, 31, 40), row(1, trace.Collective, 3, 37, 40),
 		row(2, trace.Collective, 3, 11, 40), row(3, trace.Collective, 3, 12, 70),
-	}, 0, 100)
+	})
 	var got []string
 	for _, o := range operations {
 		got = append(got, fmt.Sprintf("rank %d step %d: work %d/%d, call %d/%d", o.Process, o.Step, o.WorkLateness, o.WorkDifferential, o.Lateness, o.Differential))
@@ -40,36 +32,36 @@ func TestStepsOnPaper(t *testing.T) {
 		"rank 0 step 2: work 20/0, call 0/0", "rank 1 step 2: work 26/1, call 0/0",
 		"rank 2 step 2: work 0/0, call 0/0", "rank 3 step 2: work 1/1, call 30/4",
 	}
-	if err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %q, %v", got, err)
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
 
 func TestABroadcastOvertakenByAMessage(t *testing.T) {
-	operations, err := Steps(events{
+	operations := Lay([]trace.Event{
 		row(0, trace.Collective, 1, 0, 1), row(0, trace.Send, 2, 2, 3), row(1, trace.Receive, 2, 0, 4), row(1, trace.Collective, 1, 5, 6),
-	}, 0, 100)
+	})
 	var steps []int
 	for _, o := range operations {
 		steps = append(steps, o.Step)
 	}
-	if err != nil || !slices.Equal(steps, []int{0, 1, 2, 0}) {
-		t.Errorf("got %v, %v", steps, err)
+	if !slices.Equal(steps, []int{0, 1, 2, 0}) {
+		t.Errorf("got %v", steps)
 	}
 }
 
-type played synthetic.Job
-
-func (p played) ReplayRange(_, _ int64, out trace.Sink) error { return synthetic.Job(p).Play(out) }
-
 func TestStepsRespectOrderAndShowWhereADelayWasBorn(t *testing.T) {
-	operations, err := Steps(played{Ranks: 27, Events: 20000, SlowRank: 5, Delay: 20 * time.Millisecond}, 0, math.MaxInt64)
+	var events []trace.Event
+	err := synthetic.Job{Ranks: 27, Events: 20000, SlowRank: 5, Delay: 20 * time.Millisecond}.Play(trace.SinkFunc(func(batch *trace.Batch) error {
+		events = append(events, batch.Events...)
+		return nil
+	}))
 	if err != nil {
 		t.Fatal(err)
 	}
 	last, first := map[trace.ProcessID]int{}, map[uint64]Operation{}
 	born := map[trace.ProcessID]int64{}
-	for _, o := range operations {
+	for _, o := range Lay(events) {
 		partner, matched := first[o.Match]
 		if step, ok := last[o.Process]; ok && o.Step <= step ||
 			matched && o.Role == trace.Collective && o.Step != partner.Step || matched && o.Role == trace.Receive && o.Step <= partner.Step {
@@ -83,11 +75,5 @@ func TestStepsRespectOrderAndShowWhereADelayWasBorn(t *testing.T) {
 		if process != slow && 5*delay > born[slow] {
 			t.Errorf("pid %d bore %d ns, and the slow rank %d", process.PID(), delay, born[slow])
 		}
-	}
-}
-
-func TestTooWideARangeIsRefused(t *testing.T) {
-	if _, err := Steps(played{Ranks: 8, Events: 100 * MaxOperations}, 0, math.MaxInt64); !errors.Is(err, ErrTooMany) {
-		t.Errorf("got %v", err)
 	}
 }
