@@ -66,8 +66,7 @@ const (
 
 // CallTree gives the tree of the selected calls so far. In a history without call paths, each path is cut at its site.
 func (s *Summary) CallTree(grain Grain) CallTree {
-	s.mutex.RLock()
-	defer s.mutex.RUnlock()
+	defer s.read()()
 	for _, t := range s.tables {
 		if calls, ok := t.(*callTable); ok {
 			return calls.tree(newView(&s.history), grain)

@@ -17,20 +17,22 @@ type row struct {
 	events interval
 }
 
-// selectRows fills buffer with the selected events.
-func (h *history) selectRows(events []trace.Event, buffer *[chunkSize]row) []row {
-	narrowed, n := h.selection.narrowsEvents(), 0
-	for i := range events {
-		e := &events[i]
-		p, start := h.process(e.Process), e.End-duration(e)
-		p.first, p.last = min(p.first, start), max(p.last, e.End)
-		h.extend(start, e.End)
-		if h.selection.hasTime(e.End) && (!narrowed || h.matches(e)) {
-			buffer[n].set(e, p.index)
-			n++
-		}
+// appendRow adds a row for an event that is selected. There must be room for it.
+func (h *history) appendRow(rows []row, e *trace.Event) []row {
+	p := h.saw(e.Process, e.End-duration(e), e.End)
+	if h.selection.hasTime(e.End) && h.matches(e) {
+		rows = rows[:len(rows)+1]
+		rows[len(rows)-1].set(e, p.index)
 	}
-	return buffer[:n]
+	return rows
+}
+
+// saw notes that a process had events between two times.
+func (h *history) saw(id trace.ProcessID, start, end int64) *process {
+	p := h.process(id)
+	p.first, p.last = min(p.first, start), max(p.last, end)
+	h.extend(start, end)
+	return p
 }
 
 func (r *row) set(e *trace.Event, process int) {

@@ -2,7 +2,6 @@
 package analyze
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/dmbpf/dmbpf/trace"
@@ -51,6 +50,9 @@ const chunkSize = 128
 // A Summary is a [trace.Sink] that totals a history. One goroutine may add to
 // it while any number read it.
 type Summary struct {
+	// adding is taken before mutex, and guards the backlog.
+	adding  sync.Mutex
+	backlog backlog
 	mutex   sync.RWMutex
 	history history
 	tables  []table
@@ -84,6 +86,8 @@ func (s *Summary) Began() <-chan struct{} { return s.began }
 
 // Add takes the next batch. It never fails.
 func (s *Summary) Add(batch *trace.Batch) error {
+	s.adding.Lock()
+	defer s.adding.Unlock()
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.history.addCatalog(batch)
@@ -92,9 +96,7 @@ func (s *Summary) Add(batch *trace.Batch) error {
 			t.addBatch(&s.history, batch)
 		}
 	}
-	for events := range slices.Chunk(batch.Events, chunkSize) {
-		s.addRows(s.history.selectRows(events, &s.rows))
-	}
+	s.addEvents(batch.Events)
 	s.addEstimates(batch.Estimates)
 	if len(batch.Events) > 0 {
 		s.begin()
@@ -112,8 +114,7 @@ func (s *Summary) addRows(rows []row) {
 
 // Report gives the totals so far. It shares no memory with the summary.
 func (s *Summary) Report() *Report {
-	s.mutex.RLock()
-	defer s.mutex.RUnlock()
+	defer s.read()()
 	v := newView(&s.history)
 	start, end := v.selection.clip(v.start, v.now)
 	r := &Report{

@@ -6,15 +6,10 @@ import "github.com/dmbpf/dmbpf/trace"
 func (s *Summary) AddSums(_, _ int64, sums []trace.Sum) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	last := make([]trace.Event, 1)
 	for i := range sums {
 		sum := &sums[i]
-		last[0] = sum.Last
-		if rows := s.history.selectRows(last, &s.rows); len(rows) > 0 {
-			rows[0].scale(&trace.Total{Count: sum.Count, Bytes: sum.Bytes, Duration: sum.Duration})
-			s.addRows(rows)
-			s.begin()
-		}
+		s.addLike(&sum.Last, &trace.Total{Count: sum.Count, Bytes: sum.Bytes, Duration: sum.Duration})
+		s.begin()
 	}
 }
 

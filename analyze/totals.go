@@ -59,8 +59,7 @@ type Membership struct {
 
 // Memberships gives the membership of each class, and names the processes that the summary knows.
 func (s *Summary) Memberships(classes []trace.Class) ([]Membership, map[trace.ProcessID]Member) {
-	s.mutex.RLock()
-	defer s.mutex.RUnlock()
+	defer s.read()()
 	v := newView(&s.history)
 	members := v.members()
 	memberships := make([]Membership, len(classes))

@@ -35,7 +35,9 @@ type Matcher struct {
 	until   int64
 
 	roster
-	channels  map[channelKey]*channel
+	channels map[channelKey]*channel
+	// recent has some of channels, in places that take a tenth of the time to find.
+	recent    [1 << 10]*channel
 	spare     []*channel
 	comms     map[commKey]*comm
 	lastMatch uint64
@@ -141,6 +143,7 @@ func (m *Matcher) newMatch() uint64 {
 func (m *Matcher) sweep() {
 	m.forgetExited(m.batch.Until - exitGrace)
 	m.unswept = 0
+	clear(m.recent[:])
 	if m.sweepChannels()+m.sweepComms() > maxBytes {
 		m.lose(m.until)
 		clear(m.channels)

@@ -44,7 +44,8 @@ func (m *Matcher) admitMessage(p *process, held *heldEvent) {
 	if !p.saw(e) {
 		return
 	}
-	h := half{posting: posting{e.Posted, e.End, e.Thread}, ended: e.End + m.skew, bytes: e.Bytes, row: m.events.tail - 1}
+	var h half // One literal would be built aside and copied, which stalls the processor.
+	h.posted, h.returned, h.thread, h.ended, h.bytes, h.row = e.Posted, e.End, e.Thread, e.End+m.skew, e.Bytes, m.events.tail-1
 	var finished post
 	var wasPosted bool
 	if e.Role == trace.Receive || e.Role == trace.Complete {
@@ -136,12 +137,23 @@ func (m *Matcher) unpark(p *process, within envelope) {
 
 // enqueue gives a send or receive the next place in its channel.
 func (m *Matcher) enqueue(p *process, direction int, message envelope, h *half) {
-	key := channelKey{world: p.world, comm: message.comm, tag: int64(message.tag)}
-	key.ranks[direction], key.ranks[1-direction] = p.rank, message.peer
-	c := m.channels[key]
-	if c == nil || !c.sides[direction].continues(p) {
-		c = m.newChannel(key, c == nil)
+	from, to := p.rank, message.peer
+	if direction == receiving {
+		from, to = to, from
 	}
+	const goldenRatio = 0x9e3779b97f4a7c15
+	recent := &m.recent[(uint64(message.comm)^uint64(from)<<40^uint64(to)<<20^uint64(message.tag))*goldenRatio>>54]
+	c := *recent
+	if c == nil || c.key.world != p.world || c.key.comm != message.comm || c.key.ranks[sending] != from || c.key.ranks[receiving] != to || c.key.tag != int64(message.tag) {
+		key := channelKey{p.world, message.comm, [2]int32{from, to}, int64(message.tag)}
+		if c = m.channels[key]; c == nil {
+			c = m.newChannel(key, true)
+		}
+	}
+	if !c.sides[direction].continues(p) {
+		c = m.newChannel(c.key, false)
+	}
+	*recent = c
 	index := c.append(direction, p, h)
 	if held := m.events.get(h.row); held != nil {
 		held.channel, held.index = c, index

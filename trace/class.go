@@ -22,20 +22,22 @@ type Class struct {
 }
 
 // ClassOf gives an event's class.
-func ClassOf(e *Event) (c Class) {
-	c.set(e)
-	return c
-}
-
-// set writes each field in place. To copy a struct whose fields were just written stalls the processor.
-func (c *Class) set(e *Event) {
-	c.Process, c.Stream, c.Thread, c.Peer, c.Site, c.Path, c.Region = e.Process, e.Stream, e.Thread, e.Peer, e.Site, e.Path, e.Region
-	c.Op, c.Within, c.Flags, c.Device, c.PeerDevice, c.Role = e.Op, e.Within, e.Flags&^Late, e.Device, e.PeerDevice, e.Role
-	c.SizeBits, c.DurationBits = int8(bits.Len64(uint64(max(e.Bytes, 0)))), int8(bits.Len64(uint64(e.OwnTime()))+1)&^1
-	if e.Bytes == Unknown {
-		c.SizeBits = Unknown
+func ClassOf(e *Event) Class {
+	return Class{
+		Process: e.Process, Stream: e.Stream, Thread: e.Thread, Peer: e.Peer, Site: e.Site, Path: e.Path, Region: e.Region,
+		Op: e.Op, Within: e.Within, Flags: e.Flags &^ Late, Device: e.Device, PeerDevice: e.PeerDevice, Role: e.Role,
+		SizeBits: sizeBits(e), DurationBits: durationBits(e),
 	}
 }
+
+func sizeBits(e *Event) int8 {
+	if e.Bytes == Unknown {
+		return Unknown
+	}
+	return int8(bits.Len64(uint64(max(e.Bytes, 0))))
+}
+
+func durationBits(e *Event) int8 { return int8(bits.Len64(uint64(e.OwnTime()))+1) &^ 1 }
 
 // OwnTime is the time that the event adds to its thread's time in calls.
 func (e *Event) OwnTime() int64 {
@@ -58,36 +60,39 @@ func (c *Class) Event() Event {
 	return e
 }
 
-func (c *Class) hash() uint64 {
-	const goldenRatio = 0x9e3779b97f4a7c15
-	h := uint64(c.Process) ^ uint64(c.Path)<<44
-	for _, word := range [...]uint64{
-		c.Stream ^ uint64(c.Thread)<<32,
-		uint64(uint32(c.Peer))<<32 | uint64(c.Site),
-		uint64(c.Region)<<32 | uint64(c.Op)<<16 | uint64(c.Within),
-		uint64(c.Flags)<<40 | uint64(c.Role)<<32 | uint64(uint8(c.Device))<<24 | uint64(uint8(c.PeerDevice))<<16 |
-			uint64(uint8(c.SizeBits))<<8 | uint64(uint8(c.DurationBits)),
-	} {
-		high, low := bits.Mul64(h^word, goldenRatio)
-		h = high ^ low
-	}
-	return h
+// A packedClass is a class in whole words. To hash or compare small fields that were just written stalls the processor.
+type packedClass [6]uint64
+
+func (p *packedClass) set(e *Event, size, duration int8) {
+	p[0], p[1] = uint64(e.Process), e.Stream
+	p[2] = uint64(uint32(e.Thread)) | uint64(uint32(e.Peer))<<32
+	p[3] = uint64(e.Site) | uint64(e.Path)<<32
+	p[4] = uint64(e.Region) | uint64(e.Op)<<32 | uint64(e.Within)<<48
+	p[5] = uint64(e.Flags&^Late) | uint64(uint8(e.Device))<<16 | uint64(uint8(e.PeerDevice))<<24 | uint64(e.Role)<<32 |
+		uint64(uint8(size))<<40 | uint64(uint8(duration))<<48
 }
+
+func (p *packedClass) hash() uint64 { return mix(mix(p[0]^p[1], p[2]), mix(p[3], p[4])^p[5]) }
 
 // A ClassID numbers classes from 0, in the order in which they first came.
 type ClassID uint32
 
-// Classes numbers classes. The built-in map would take a sixth of all that a writer may spend on an event.
+// Classes numbers classes.
 type Classes struct {
 	// All is indexed by ClassID, and only grows.
-	All []Class
-	// slots holds IDs plus one. It is at most half full, and its length a power of two.
-	slots []ClassID
+	All    []Class
+	packed []packedClass
+	slots  slots
 }
 
-func (x *Classes) slotOf(c *Class) *ClassID {
-	for i := c.hash(); ; i++ {
-		if slot := &x.slots[i&uint64(len(x.slots)-1)]; *slot == 0 || x.All[*slot-1] == *c {
+// slotOf gives the slot of a class, or the free one that it would take.
+func (x *Classes) slotOf(a *packedClass) *int32 {
+	for i := a.hash(); ; i++ {
+		slot := x.slots.at(i)
+		if *slot == 0 {
+			return slot
+		}
+		if b := &x.packed[*slot-1]; (a[0]^b[0])|(a[1]^b[1])|(a[2]^b[2])|(a[3]^b[3])|(a[4]^b[4])|(a[5]^b[5]) == 0 {
 			return slot
 		}
 	}
@@ -98,22 +103,32 @@ func (x *Classes) Find(c *Class) (id ClassID, ok bool) {
 	if len(x.All) == 0 {
 		return 0, false
 	}
-	id = *x.slotOf(c)
-	return id - 1, id != 0
+	var packed packedClass
+	packed.set(new(c.Event()), c.SizeBits, c.DurationBits)
+	slot := *x.slotOf(&packed)
+	return ClassID(slot - 1), slot != 0
 }
 
 // Number gives the number of a class, or the next one.
 func (x *Classes) Number(c *Class) ClassID {
-	if 2*len(x.All) >= len(x.slots) {
-		x.slots = make([]ClassID, max(64, 2*len(x.slots)))
-		for id := range x.All {
-			*x.slotOf(&x.All[id]) = ClassID(id + 1)
-		}
+	return x.number(new(c.Event()), c.SizeBits, c.DurationBits)
+}
+
+// Of gives the number of an event's class, or the next one.
+func (x *Classes) Of(e *Event) ClassID { return x.number(e, sizeBits(e), durationBits(e)) }
+
+func (x *Classes) number(e *Event, size, duration int8) ClassID {
+	if x.slots.isFull(len(x.All)) {
+		x.slots.grow(len(x.All), func(i int) uint64 { return x.packed[i].hash() })
 	}
-	slot := x.slotOf(c)
+	var packed packedClass
+	packed.set(e, size, duration)
+	slot := x.slotOf(&packed)
 	if *slot == 0 {
-		x.All = append(x.All, *c)
-		*slot = ClassID(len(x.All))
+		c := ClassOf(e)
+		c.SizeBits, c.DurationBits = size, duration
+		x.All, x.packed = append(x.All, c), append(x.packed, packed)
+		*slot = int32(len(x.All))
 	}
-	return *slot - 1
+	return ClassID(*slot - 1)
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 	pqencoding "github.com/parquet-go/parquet-go/encoding"
+
+	"github.com/dmbpf/dmbpf/internal/columnar"
 )
 
 // A column stores one field of a table's rows.
@@ -23,6 +25,20 @@ type column[T any] struct {
 	decode         func(rows []T, values []parquet.Value) error
 	// slot is the column's place in nullKinds, counted from 1, or 0 for none.
 	slot int
+	// own marks a column of the events that is no part of their [shape].
+	own bool
+}
+
+func (c column[T]) ownToRow() column[T] {
+	c.own = true
+	return c
+}
+
+// cells gives a cell for each row, which is good until the workspace is used again.
+func (c *column[T]) cells(rows []T, work *workspace) *columnar.Cells {
+	work.Cells.Reset(len(rows))
+	c.encode(rows, work)
+	return &work.Cells
 }
 
 // nullKinds says for each row, in two bits a slot, whether a NULL stands for Unknown, None or Any.
@@ -59,32 +75,10 @@ func gather[T any, N integral](rows []T, work *workspace, field func(*T) *N) []i
 	}
 	// Calling field for each row would take a fifth of the writer's time.
 	first, size := unsafe.Pointer(field(&rows[0])), unsafe.Sizeof(rows[0])
-	if offset := uintptr(first) - uintptr(unsafe.Pointer(&rows[0])); *(*N)(unsafe.Add(unsafe.Pointer(&work.varying[0]), offset)) == 0 {
-		size = 0
-	}
 	for i := range values {
 		values[i] = int64(*(*N)(unsafe.Add(first, uintptr(i)*size)))
 	}
 	return values
-}
-
-// noteVarying marks the bits in which any row differs from the first. Most columns of a
-// group are constant, and this one pass over the rows spares each of them its own.
-func noteVarying[T any](rows []T, work *workspace) {
-	const wordBytes = 8
-	words := int(unsafe.Sizeof(rows[0])) / wordBytes
-	if unsafe.Alignof(rows[0]) < wordBytes {
-		work.varying = slices.Repeat([]uint64{math.MaxUint64}, words+1)
-		return
-	}
-	work.varying = append(work.varying[:0], make([]uint64, words)...)
-	all := unsafe.Slice((*uint64)(unsafe.Pointer(&rows[0])), words*len(rows))
-	varying, first := work.varying, all[:words]
-	for row := range slices.Chunk(all, words) {
-		for i, word := range row[:len(varying)] {
-			varying[i] |= word ^ first[i]
-		}
-	}
 }
 
 // derived is a column that is written and never read back.
@@ -149,19 +143,12 @@ func observedBefore[T any, N signed](name string, slot int, how pqencoding.Encod
 		name: name, node: parquet.Optional(int64Node(how)), slot: slot,
 		encode: func(rows []T, work *workspace) {
 			values := gather(rows, work, field)
+			work.Cells.Nullify(Any, Unknown)
 			for i, n := range values {
 				if Any <= n && n <= Unknown {
 					work.nullKinds[i] |= -n << shift
-				}
-			}
-			work.Cells.Nullify(Any, Unknown)
-			if origin != nil {
-				next := 0
-				for i := range rows {
-					if work.nullKinds[i]>>shift&3 == 0 {
-						values[next] = origin(&rows[i]) - values[next]
-						next++
-					}
+				} else if origin != nil {
+					values[i] = origin(&rows[i]) - n
 				}
 			}
 		},
@@ -290,6 +277,9 @@ func list[T any](name string, field func(*T) *[]int32) column[T] {
 				}
 				for _, item := range items {
 					cells.Values = append(cells.Values, int64(item))
+				}
+				if len(items) == 0 {
+					cells.Values = append(cells.Values, 0)
 				}
 			}
 		},

@@ -58,32 +58,71 @@ type anyEncoder interface {
 // A workspace is what the encoders of a recording share.
 type workspace struct {
 	columnar.Scratch
+	Cells     columnar.Cells
 	nullKinds nullKinds
-	// varying is laid out like a row; see noteVarying.
-	varying []uint64
-	opNames []string
-	order   seriesOrder
+	opNames   []string
+	picks     []int32
+}
+
+// waiting holds the rows that are not encoded yet.
+type waiting[T any] interface {
+	len() int
+	add(rows []T)
+	// write appends them to a file, and keeps them.
+	write(file *columnar.File) error
+	reset()
+}
+
+type rowList[T any] struct {
+	columns []column[T]
+	work    *workspace
+	rows    []T
+}
+
+func (l *rowList[T]) len() int     { return len(l.rows) }
+func (l *rowList[T]) add(rows []T) { l.rows = append(makeRoom(l.rows, len(rows)), rows...) }
+func (l *rowList[T]) reset()       { l.rows = l.rows[:0] }
+
+func (l *rowList[T]) write(file *columnar.File) error {
+	for rows := range slices.Chunk(l.rows, groupRows) {
+		l.work.nullKinds.reset(len(rows))
+		if err := file.WriteGroup(len(rows), &l.work.Scratch, func(i int) *columnar.Cells { return l.columns[i].cells(rows, l.work) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// makeRoom grows a list toward the size of a row group. Append grows by a quarter, and each step would touch as much fresh memory again.
+func makeRoom[T any](list []T, more int) []T {
+	if need := len(list) + more; need > cap(list) {
+		return append(make([]T, 0, min(4*need, groupRows)), list...)
+	}
+	return list
 }
 
 type encoder[T any] struct {
 	*table[T]
 	schema *columnar.Schema
-	work   *workspace
 
 	// file is the one being filled, into output, and number its place in the table.
 	file   *columnar.File
 	output *pieces
 	number int
 
-	pending []T
-	items   int            // in the lists of pending
-	byKey   map[uint64]int // into pending
+	// waiting is list, unless the table has a way of its own.
+	waiting waiting[T]
+	list    rowList[T]
+	items   int            // in the lists of its rows
+	byKey   map[uint64]int // into its rows
 	changed bool
-	sorted  []T
 }
 
 func (t *table[T]) newEncoder(schema *columnar.Schema, work *workspace) anyEncoder {
-	e := &encoder[T]{table: t, schema: schema, work: work, byKey: map[uint64]int{}, changed: true}
+	e := &encoder[T]{table: t, schema: schema, list: rowList[T]{columns: t.stored(), work: work}, byKey: map[uint64]int{}, changed: true}
+	if e.waiting = &e.list; t.newWaiting != nil {
+		e.waiting = t.newWaiting(t.stored(), work)
+	}
 	e.startFile()
 	return e
 }
@@ -105,17 +144,13 @@ func (e *encoder[T]) add(batch *Batch) error {
 		return nil
 	}
 	for len(rows) > 0 {
-		n := min(len(rows), groupRows-len(e.pending))
-		if need := len(e.pending) + n; need > cap(e.pending) {
-			// Append grows by a quarter, and each step would touch as much fresh memory again.
-			e.pending = append(make([]T, 0, min(4*need, groupRows)), e.pending...)
-		}
-		e.pending, rows = append(e.pending, rows[:n]...), rows[n:]
-		if len(e.pending) == groupRows {
-			if err := e.encodePending(); err != nil {
+		n := min(len(rows), groupRows-e.waiting.len())
+		e.waiting.add(rows[:n])
+		if rows = rows[n:]; e.waiting.len() == groupRows {
+			if err := e.waiting.write(e.file); err != nil {
 				return err
 			}
-			e.pending = e.pending[:0]
+			e.waiting.reset()
 		}
 	}
 	return nil
@@ -127,12 +162,12 @@ func (e *encoder[T]) put(row T) {
 	}
 	if e.key != nil {
 		if at, ok := e.byKey[e.key(&row)]; ok {
-			e.pending[at] = row
+			e.list.rows[at] = row
 			return
 		}
-		e.byKey[e.key(&row)] = len(e.pending)
+		e.byKey[e.key(&row)] = len(e.list.rows)
 	}
-	e.pending = append(e.pending, row)
+	e.list.rows = append(e.list.rows, row)
 }
 
 func (e *encoder[T]) take() ([]image, error) {
@@ -142,21 +177,22 @@ func (e *encoder[T]) take() ([]image, error) {
 	e.changed = false
 	var carried []T
 	if e.provisional != nil {
-		carried = slices.DeleteFunc(slices.Clone(e.pending), func(row T) bool { return !e.provisional(&row) })
+		carried = slices.DeleteFunc(slices.Clone(e.list.rows), func(row T) bool { return !e.provisional(&row) })
 	}
-	if int(e.file.Rows())+len(e.pending)-len(carried)+e.items/itemsPerRow < sealRows {
+	if int(e.file.Rows())+e.waiting.len()-len(carried)+e.items/itemsPerRow < sealRows {
 		open, err := e.finishFile()
 		return []image{open}, err
 	}
 
 	// Provisional rows move on to the next file, so that each key stays in one file only.
 	if e.provisional != nil {
-		e.pending = slices.DeleteFunc(e.pending, func(row T) bool { return e.provisional(&row) })
+		e.list.rows = slices.DeleteFunc(e.list.rows, func(row T) bool { return e.provisional(&row) })
 	}
 	full, err := e.finishFile()
 	full.sealed = true
 	e.number++
-	e.pending, e.items = e.pending[:0], 0
+	e.waiting.reset()
+	e.items = 0
 	clear(e.byKey)
 	if err != nil || e.provisional == nil {
 		return []image{full}, err
@@ -170,24 +206,8 @@ func (e *encoder[T]) take() ([]image, error) {
 
 func (e *encoder[T]) finishFile() (image, error) {
 	defer e.startFile()
-	err := errors.Join(e.encodePending(), e.file.Close())
+	err := errors.Join(e.waiting.write(e.file), e.file.Close())
 	return image{data: e.output, segment: segment{
 		first: e.number, last: e.number, groups: e.file.Groups(), rows: e.file.Rows(), bytes: int64(e.output.size),
 	}}, err
-}
-
-func (e *encoder[T]) encodePending() error {
-	for rows := range slices.Chunk(e.pending, groupRows) {
-		if e.series != nil {
-			e.sorted = bySeries(&e.work.order, e.sorted, rows, e.series)
-			rows = e.sorted
-		}
-		e.work.nullKinds.reset(len(rows))
-		noteVarying(rows, e.work)
-		columns := e.stored()
-		if err := e.file.WriteGroup(len(rows), &e.work.Scratch, func(i int) { columns[i].encode(rows, e.work) }); err != nil {
-			return err
-		}
-	}
-	return nil
 }

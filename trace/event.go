@@ -26,14 +26,14 @@ type Event struct {
 	// so it links a [PostReceive] or an [Async] row to its completion.
 	// It is Unknown for an operation that was begun before tracing.
 	Posted int64
+	// Match is shared by a send and its receive, and by the members of one
+	// collective. The correlator sets it; 0, or a number that no other row has, means unmatched.
+	Match uint64
 	// Bytes moved, or Unknown. It is 0 for a failed call.
 	Bytes   int64
 	Process ProcessID
 	// Comm is the communicator or window, or 0.
 	Comm CommID
-	// Match is shared by a send and its receive, and by the members of one
-	// collective. The correlator sets it; 0, or a number that no other row has, means unmatched.
-	Match uint64
 	// Stream is the GPU stream's handle, where Device is not None.
 	Stream uint64
 	Thread int32

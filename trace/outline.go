@@ -62,9 +62,7 @@ func (o *Outliner) Add(e *Event) ClassID {
 	}
 	o.end = max(o.end, e.End)
 
-	var class Class
-	class.set(e)
-	id, bytes, duration := o.Classes.Number(&class), max(e.Bytes, 0), e.OwnTime()
+	id, bytes, duration := o.Classes.Of(e), max(e.Bytes, 0), e.OwnTime()
 	if start := e.End - duration; start < o.start {
 		o.Done = append(o.Done, Total{Start: start, End: e.End, Count: 1, Bytes: bytes, Duration: duration, Class: id, Alone: true})
 		o.alone++

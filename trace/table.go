@@ -24,9 +24,8 @@ type table[T any] struct {
 
 	// span places a row in time. A table without it is part of the catalog.
 	span func(*T) (start, end int64)
-	// series, if set, brings rows that resemble each other together in a row
-	// group. One thread's calls repeat; several threads' calls interleaved do not.
-	series func(*T) uint64
+	// newWaiting, if set, makes what holds the rows of a row group in place of a list.
+	newWaiting func([]column[T], *workspace) waiting[T]
 	// key, if set, makes a row replace the earlier one with the same key.
 	key func(*T) uint64
 	// provisional, if set, tells the rows that a later one is sure to replace.

@@ -1,29 +1,25 @@
 package columnar
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go"
 )
 
 // A dictionary numbers the distinct values of a column.
 type dictionary struct {
 	distinct []int64
-	indexes  []int32
+	// indexes has the index of each cell's value, and picked that of each row's.
+	indexes, picked []int32
 	// slots is an open-addressed hash table of indexes plus 1.
 	slots []int32
 }
 
-func constant(values []int64) bool {
-	return bytes.Equal(unsafecast.Slice[byte](values[1:]), unsafecast.Slice[byte](values[:len(values)-1]))
-}
-
-// build returns the distinct values.
-func (d *dictionary) build(values []int64) []int64 {
-	if constant(values) {
+// build returns the distinct values, which must be at least one.
+func (d *dictionary) build(cells *Cells) []int64 {
+	values, defined := cells.Values, cells.Defined
+	if isConstant(values) {
 		d.distinct = append(d.distinct[:0], values[0])
 		return d.distinct
 	}
@@ -31,6 +27,9 @@ func (d *dictionary) build(values []int64) []int64 {
 	slots, indexes, distinct := resize(d.slots, 1<<width), resize(d.indexes, len(values)), d.distinct[:0]
 	clear(slots)
 	for i, value := range values {
+		if i < len(defined) && defined[i] == 0 {
+			continue
+		}
 		const goldenRatio = 0x9e3779b97f4a7c15
 		slot := int(uint64(value) * goldenRatio >> ((64 - width) & 63))
 		index := slots[slot] - 1
@@ -50,20 +49,21 @@ func (d *dictionary) build(values []int64) []int64 {
 
 // encodeIndexes gives each of up to 256 values a whole byte. That is quicker
 // than packing bits, and smaller in the end, since zstd finds patterns in bytes.
-func (d *dictionary) encodeIndexes(out []byte, count int) ([]byte, error) {
+func (d *dictionary) encodeIndexes(out []byte, cells []int32) ([]byte, error) {
 	if len(d.distinct) > 256 {
-		return parquet.RLEDictionary.EncodeInt32(out, d.indexes)
+		d.picked = pick(d.picked, d.indexes, cells)
+		return parquet.RLEDictionary.EncodeInt32(out, d.picked)
 	}
 	out = append(out[:0], 8)
 	if len(d.distinct) == 1 {
-		return appendRun(out, count, 0), nil
+		return appendRun(out, len(cells), 0), nil
 	}
-	groups := (count + 7) / 8
+	groups := (len(cells) + 7) / 8
 	out = binary.AppendUvarint(out, uint64(groups)<<1|1)
 	out = append(out, make([]byte, 8*groups)...)
-	packed := out[len(out)-8*groups:]
-	for i, index := range d.indexes {
-		packed[i] = byte(index)
+	packed, indexes := out[len(out)-8*groups:][:len(cells)], d.indexes
+	for i, cell := range cells {
+		packed[i] = byte(indexes[cell])
 	}
 	return out, nil
 }

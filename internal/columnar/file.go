@@ -104,13 +104,11 @@ func (f *File) marshal(structure any) []byte {
 	return data
 }
 
-// WriteGroup writes a row group. It calls fill for each column in turn, to put its values in scratch.Cells.
-func (f *File) WriteGroup(rows int, scratch *Scratch, fill func(column int)) error {
+// WriteGroup writes a row group. It asks for the cells of each column in turn.
+func (f *File) WriteGroup(rows int, scratch *Scratch, cells func(column int) *Cells) error {
 	group := format.RowGroup{NumRows: int64(rows), FileOffset: f.offset, Columns: make([]format.ColumnChunk, len(f.schema.leaves))}
 	for i, leaf := range f.schema.leaves {
-		scratch.Cells.reset(rows)
-		fill(i)
-		group.Columns[i].MetaData = f.writeChunk(leaf, scratch)
+		group.Columns[i].MetaData = f.writeChunk(leaf, cells(i), scratch)
 		group.TotalByteSize += group.Columns[i].MetaData.TotalUncompressedSize
 	}
 	group.TotalCompressedSize = f.offset - group.FileOffset
