@@ -23,6 +23,7 @@ static __always_inline void decode_exit(struct call *call, const struct function
 // Two links that see one trap run within this time of each other.
 #define SAME_TRAP_NS 20000
 
+// Where it can, the loader turns this into a read that waits for its page; see sleepable.go.
 static __always_inline bool read_user(void *into, __u32 size, __u64 address) {
   return !bpf_probe_read_user(into, size, (void *)address);
 }
@@ -67,10 +68,11 @@ static __noinline __s32 register_value(struct pt_regs *context, __u32 number) {
   return registers[number & 15];
 }
 
-static __always_inline __s32 result_at(struct pt_regs *context, struct probe probe, __u64 frame) {
-  if (probe.result_place == RESULT_CONSTANT) return probe.value;
-  if (probe.result_place == RESULT_ON_STACK) return read_int(frame - probe.value, -1);
-  return register_value(context, probe.result_place);
+static __always_inline bool read_result(__s32 *result, struct pt_regs *context, struct probe probe,
+                                        __u64 frame) {
+  if (probe.result_place == RESULT_ON_STACK) return read_user(result, sizeof(*result), frame - probe.value);
+  *result = probe.result_place == RESULT_CONSTANT ? probe.value : register_value(context, probe.result_place);
+  return true;
 }
 
 static __always_inline struct thread *current_thread(bool create) {
@@ -263,8 +265,10 @@ static __always_inline void leave(struct pt_regs *context, struct probe probe, _
   const struct function *function = bpf_map_lookup_elem(&functions, &row);
   if (function && !missed_window(call)) {
     call->head.end_ns = bpf_ktime_get_ns();
-    call->head.result = result_at(context, probe, frame);
-    decode_exit(call, function);
+    if (read_result(&call->head.result, context, probe, frame))
+      decode_exit(call, function);
+    else
+      count_loss(LOSS_UNREADABLE, 1);
   }
   call->frame = 0;
 }

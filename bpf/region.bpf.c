@@ -64,6 +64,15 @@ static __always_inline bool repeats_push(struct call *call, const struct functio
   return false;
 }
 
+// Nothing else reads a constant name, so its pages may never have been mapped. The helper for strings maps
+// none.
+static __always_inline void read_name(struct region_mark *mark, __u64 text) {
+  if (bpf_probe_read_user_str(mark->name, sizeof(mark->name), (void *)text) >= 0) return;
+  read_user(mark->name, 1, text);
+  read_user(mark->name, 1, text + sizeof(mark->name) - 1);
+  bpf_probe_read_user_str(mark->name, sizeof(mark->name), (void *)text);
+}
+
 static __always_inline void decode_exit(struct call *call, const struct function *function) {
   if (repeats_push(call, function)) return;
   struct region_mark *mark = BEGIN_RECORD(call, struct region_mark);
@@ -76,7 +85,7 @@ static __always_inline void decode_exit(struct call *call, const struct function
     text = read_word(text + NVTX_MESSAGE);
   }
   mark->level = call->args[0];
-  if (encoding == NVTX_ASCII) bpf_probe_read_user_str(mark->name, sizeof(mark->name), (void *)text);
+  if (encoding == NVTX_ASCII) read_name(mark, text);
   if (encoding == NVTX_UNICODE) read_wide_name(mark, text);
   emit(mark, sizeof(*mark));
 }

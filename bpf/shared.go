@@ -38,6 +38,9 @@ func (s Shared) load(spec *ebpf.CollectionSpec, load func(ebpf.CollectionOptions
 			return err
 		}
 	}
+	if probe := spec.Programs["on_probe"]; probe != nil && HaveSleepableProbes() {
+		makeSleepable(probe)
+	}
 	replacements := map[string]*ebpf.Map{}
 	for name, shared := range s.Maps {
 		if spec.Maps[name] != nil {

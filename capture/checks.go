@@ -48,6 +48,9 @@ var Checks = []Check{
 		_, err := os.Stat("/sys/bus/event_source/devices/uprobe")
 		return unless(err == nil, "the kernel has no uprobes; use one built with CONFIG_UPROBE_EVENTS=y")
 	}},
+	{"sleepable uprobes", false, func() error {
+		return unless(bpf.HaveSleepableProbes(), "a call is lost or incomplete if the kernel is moving its memory just then; Linux 6.1 has them")
+	}},
 	{"BPF attach cookies", false, func() error {
 		return unless(bpf.HaveCookies(), "each probe runs a small program more, and attaching is slower; Linux 5.15 has them")
 	}},

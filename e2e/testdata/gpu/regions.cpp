@@ -1,8 +1,10 @@
 // Prints, for each of its barriers, the region that it must be found in.
 #include <mpi.h>
+#include <sys/mman.h>
 
 #include <cstdint>
 #include <cstdio>
+#include <cstring>
 #include <stdexcept>
 #include <string>
 
@@ -28,6 +30,14 @@ KEPT void no_tail_call() {}
 KEPT void expect(const char *region) {
   printf("[%s]\n", region);
   MPI_Barrier(MPI_COMM_SELF);
+}
+
+// The name lies across two pages that are not in the page table, like a constant that nothing has read.
+KEPT void with_unmapped_name() {
+  char *pages = (char *)mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  char *name = strcpy(pages + 4092, "unmapped");
+  madvise(pages, 8192, MADV_DONTNEED);
+  nvtxRangePushA(name), expect("unmapped"), nvtxRangePop();
 }
 
 namespace app {
@@ -89,5 +99,6 @@ int main() {
 
   MPI_Pcontrol(3), expect("MPI_Pcontrol(3)"), overloaded(1, 2), expect("MPI_Pcontrol(3)");
   MPI_Pcontrol(0), expect("");
+  with_unmapped_name();
   MPI_Finalize();
 }
