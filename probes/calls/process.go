@@ -192,7 +192,7 @@ func (t *Tracer) probeFile(p *process, m mapping, arrival follow.Arrival) {
 			continue // Its marks are no calls that could be missing.
 		}
 		if l := &p.layers[plan.api]; arrival.Unheld != 0 && len(plan.placements) > 0 && l.gap.Process == 0 {
-			p.noteGap(int(plan.api), max(arrival.Unheld, arrival.InGapUntil), probes.Now())
+			p.noteGap(plan.api, max(arrival.Unheld, arrival.InGapUntil), probes.Now())
 			l.inherited = arrival.Inherited
 		}
 	}
