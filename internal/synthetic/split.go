@@ -63,8 +63,8 @@ func (s *splitter) readers(meter trace.MeterID) (first, end int) {
 func (s *splitter) Add(in *trace.Batch) error {
 	for i, n := range s.nodes {
 		s.batches[i] = trace.Batch{
-			Until: n.Time(in.Until), Ops: in.Ops, Sites: in.Sites, Regions: in.Regions, Comms: in.Comms, Components: in.Components, Links: in.Links,
-			Events: s.batches[i].Events[:0],
+			Until: n.Time(in.Until), Ops: in.Ops, Sites: in.Sites, Paths: in.Paths, Regions: in.Regions, Comms: in.Comms,
+			Components: in.Components, Links: in.Links, Events: s.batches[i].Events[:0],
 		}
 	}
 	for _, meter := range in.Meters {

@@ -25,6 +25,8 @@ type Job struct {
 	SlowRank int
 	Delay    time.Duration
 	Seed     uint64
+	// Stacks is how many deep call stacks the steps take in turn. With none, calls have only their sites.
+	Stacks int
 }
 
 // Record writes the history as a recording.
@@ -41,6 +43,7 @@ func (j Job) Play(out trace.Sink) error {
 	p := &player{Job: j, random: rand.New(rand.NewPCG(j.Seed, 1)), clocks: make([]int64, j.Ranks), now: Start, sampled: Start}
 	p.describeJob()
 	p.describeNode()
+	p.describePaths()
 	step := p.solverStep
 	if j.GPU {
 		step = p.trainingStep
@@ -76,6 +79,8 @@ type player struct {
 	lastMatch    uint64
 	region       trace.RegionID
 	meters       []meter
+	// paths is indexed by stack and then by op.
+	paths [][len(functions)]trace.PathID
 }
 
 const firstPID = 1000
@@ -126,7 +131,7 @@ func (p *player) call(rank int, op trace.OpID, role trace.Role, bytes, duration 
 	p.batch.Events = append(p.batch.Events, trace.Event{
 		End: start + duration, Duration: duration, Posted: start, Bytes: bytes, Process: processID(rank), Thread: int32(firstPID + rank),
 		Peer: trace.None, Tag: trace.None, Device: trace.None, PeerDevice: trace.None,
-		Op: op, Site: trace.SiteID(op), Region: p.region, Role: role,
+		Op: op, Site: trace.SiteID(op), Path: p.pathTo(op), Region: p.region, Role: role,
 	})
 	return &p.batch.Events[len(p.batch.Events)-1]
 }

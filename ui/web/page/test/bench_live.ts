@@ -2,15 +2,14 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
-import { inBrowser, setting, settled } from "./browser";
+import { inBrowser, setting, settled, urlIn } from "./browser";
 
 const calls = 30;
 
 await inBrowser(async (page) => {
   const tracer = spawn(setting("DMBPF"), ["run", "--web", "--keep-open=false", "--", ...setting("JOB").split("\n")]);
-  const [line] = await once(tracer.stderr, "data");
   const ready = once(tracer.stdout, "data");
-  await page.goto(/http\S+/.exec(`${line}`)?.[0] ?? `${line}`);
+  await page.goto(await urlIn(tracer.stderr));
   await ready;
   await setTimeout(1000);
   await settled(page);

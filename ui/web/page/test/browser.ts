@@ -1,9 +1,22 @@
+import { createInterface } from "node:readline";
+import type { Readable } from "node:stream";
 import { chromium, type Page } from "playwright-core";
 
 export function setting(name: string): string {
   const value = process.env[name];
   if (!value) throw new Error(`${name} is not set; the Go test or benchmark that starts this script sets it`);
   return value;
+}
+
+/** Waits for the URL among dmbpf's notes, which may follow others. */
+export async function urlIn(notes: Readable): Promise<string> {
+  const before: string[] = [];
+  for await (const line of createInterface(notes)) {
+    const [url] = /http\S+/.exec(line) ?? [];
+    if (url) return url;
+    before.push(line);
+  }
+  throw new Error(`dmbpf printed no URL:\n${before.join("\n")}`);
 }
 
 /** Runs a script on a blank page of the system's Chromium. Any error in the page fails it. */
