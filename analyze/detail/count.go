@@ -14,6 +14,7 @@ const promptEvents = 1 << 16
 // A count is the report of a selection, with what the outline adds to it.
 type count struct {
 	*lens
+	// Report is nil until someone who needs it asks the summary.
 	*analyze.Report
 	window interval
 	// sums is indexed by class, and has the events that returned in the window.
@@ -89,7 +90,7 @@ func (p *scan) count(ctx context.Context, selection analyze.Selection) (*count, 
 			c.add(rows)
 			c.estimates = append(c.estimates, rows.Estimates...)
 		})
-	c.Report, c.roughRows = c.summary.Report(), !complete
+	c.roughRows = !complete
 	return c, err
 }
 

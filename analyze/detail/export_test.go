@@ -9,7 +9,7 @@ import (
 // Report gives the report behind the figures, and the selection that it is of.
 func (x *Index) Report(ctx context.Context, selection analyze.Selection) (report *analyze.Report, of analyze.Selection, err error) {
 	err = x.snapshot().countInSteps(ctx, selection, func(c *count, _ bool) error {
-		report, of = c.Report, selection
+		report, of = c.summary.Report(), selection
 		of.From, of.To = c.ends()
 		return nil
 	})

@@ -81,6 +81,7 @@ type Gap struct {
 func (x *Index) Figures(ctx context.Context, selection analyze.Selection, out func(f *Figures, isDraft bool) error) error {
 	s := x.snapshot()
 	return s.countInSteps(ctx, selection, func(c *count, isDraft bool) error {
+		c.Report = c.summary.Report()
 		places := c.places()
 		f := &Figures{
 			Widened: c.window != s.rangeOf(selection), Rough: c.roughRows,

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/dmbpf/dmbpf/analyze"
 	"github.com/dmbpf/dmbpf/trace"
 )
 
@@ -34,6 +35,9 @@ type Index struct {
 	activity activity
 	// laid is the last window of a finished history that was put in logical time.
 	laid atomic.Pointer[laidOut]
+	// similar has the clusters of a finished history, and tree the last of its call trees.
+	similar atomic.Pointer[[]analyze.Cluster]
+	tree    atomic.Pointer[selectedTree]
 
 	mutex    sync.RWMutex
 	catalog  trace.Batch
@@ -151,6 +155,9 @@ type snapshot struct {
 	recent    recent
 	pages     []page
 	running   []running
+	finished  bool
+	// tellsPaths has summaries keep call paths apart, which multiplies their rows.
+	tellsPaths bool
 }
 
 func (x *Index) snapshot() *snapshot {
@@ -158,7 +165,7 @@ func (x *Index) snapshot() *snapshot {
 	x.mutex.RLock()
 	defer x.mutex.RUnlock()
 	s := &snapshot{
-		index: x, catalog: x.catalog, nodes: x.nodes, horizon: x.horizon, cpus: maps.Clone(x.cpus),
+		index: x, catalog: x.catalog, nodes: x.nodes, horizon: x.horizon, finished: x.finished, cpus: maps.Clone(x.cpus),
 		numbering: &x.outline.Classes, classes: x.outline.Classes.All, slices: slices.Clone(x.outline.slices),
 		recent: x.recent, pages: append(slices.Clone(x.book.pages), x.book.open), running: x.watch.running(x.outline.Classes.All),
 	}

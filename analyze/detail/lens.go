@@ -78,7 +78,11 @@ func (s *snapshot) through(selection analyze.Selection, window interval) *lens {
 		ops:        map[trace.OpID]string{}, regions: map[trace.RegionID]string{},
 	}
 	l.summary.SetNodes(s.nodes)
-	l.add(&s.catalog)
+	catalog := s.catalog
+	if !s.tellsPaths {
+		catalog.Paths = nil
+	}
+	l.add(&catalog)
 	l.memberships, l.members = l.summary.Memberships(s.classes)
 	for _, op := range s.catalog.Ops {
 		l.ops[op.ID], l.waits[op.ID] = op.Name, isWait(op.Name)

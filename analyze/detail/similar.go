@@ -23,12 +23,18 @@ const fewRanks = 10
 
 // clusters gives those of the whole history, so that lanes hold still under a zoom.
 func (s *snapshot) clusters(ctx context.Context) ([]analyze.Cluster, error) {
+	if known := s.index.similar.Load(); known != nil {
+		return *known, nil
+	}
 	c, err := s.plan(s.rangeOf(analyze.Selection{}), never).count(ctx, analyze.Selection{})
 	if err != nil {
 		return nil, err
 	}
-	c.FindClusters()
-	return c.Clusters, nil
+	r := c.summary.Report()
+	if r.FindClusters(); s.finished {
+		s.index.similar.Store(new(r.Clusters))
+	}
+	return r.Clusters, nil
 }
 
 // foldSimilar gives each cluster a lane, and each member of an unfolded one. Selected ranks leave a cluster that

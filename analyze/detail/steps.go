@@ -81,7 +81,6 @@ const (
 
 // Steps answers for a viewport in logical time.
 func (x *Index) Steps(ctx context.Context, view StepView) (*Steps, error) {
-	isFinished := x.Extent().Finished
 	s := x.snapshot()
 	laid := x.laid.Load()
 	if window := s.windowOf(view.Viewport); laid == nil || laid.window != window {
@@ -89,7 +88,7 @@ func (x *Index) Steps(ctx context.Context, view StepView) (*Steps, error) {
 		if laid, err = s.lay(ctx, window, s); err != nil {
 			return nil, err
 		}
-		if isFinished {
+		if s.finished {
 			x.laid.Store(laid)
 		}
 	}
