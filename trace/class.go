@@ -63,16 +63,9 @@ func (c *Class) Event() Event {
 // A packedClass is a class in whole words. To hash or compare small fields that were just written stalls the processor.
 type packedClass [6]uint64
 
-func (p *packedClass) set(e *Event, size, duration int8) {
-	p[0], p[1] = uint64(e.Process), e.Stream
-	p[2] = uint64(uint32(e.Thread)) | uint64(uint32(e.Peer))<<32
-	p[3] = uint64(e.Site) | uint64(e.Path)<<32
-	p[4] = uint64(e.Region) | uint64(e.Op)<<32 | uint64(e.Within)<<48
-	p[5] = uint64(e.Flags&^Late) | uint64(uint8(e.Device))<<16 | uint64(uint8(e.PeerDevice))<<24 | uint64(e.Role)<<32 |
-		uint64(uint8(size))<<40 | uint64(uint8(duration))<<48
+func hashClass(a, b, c, d, e, f uint64) uint64 {
+	return mix(a^b, c) ^ mix(d, e^bits.RotateLeft64(f, 16))
 }
-
-func (p *packedClass) hash() uint64 { return mix(mix(p[0]^p[1], p[2]), mix(p[3], p[4])^p[5]) }
 
 // A ClassID numbers classes from 0, in the order in which they first came.
 type ClassID uint32
@@ -85,14 +78,21 @@ type Classes struct {
 	slots  slots
 }
 
-// slotOf gives the slot of a class, or the free one that it would take.
-func (x *Classes) slotOf(a *packedClass) *int32 {
-	for i := a.hash(); ; i++ {
+// find gives the slot of a class, or the free one that it would take. It keeps the class's words in registers unless it is new.
+func (x *Classes) find(event *Event, size, duration int8, packed *packedClass) *int32 {
+	a, b := uint64(event.Process), event.Stream
+	c := uint64(uint32(event.Thread)) | uint64(uint32(event.Peer))<<32
+	d := uint64(event.Site) | uint64(event.Path)<<32
+	e := uint64(event.Region) | uint64(event.Op)<<32 | uint64(event.Within)<<48
+	f := uint64(event.Flags&^Late) | uint64(uint8(event.Device))<<16 | uint64(uint8(event.PeerDevice))<<24 | uint64(event.Role)<<32 |
+		uint64(uint8(size))<<40 | uint64(uint8(duration))<<48
+	for i := hashClass(a, b, c, d, e, f); ; i++ {
 		slot := x.slots.at(i)
 		if *slot == 0 {
+			*packed = packedClass{a, b, c, d, e, f}
 			return slot
 		}
-		if b := &x.packed[*slot-1]; (a[0]^b[0])|(a[1]^b[1])|(a[2]^b[2])|(a[3]^b[3])|(a[4]^b[4])|(a[5]^b[5]) == 0 {
+		if p := &x.packed[*slot-1]; (a^p[0])|(b^p[1])|(c^p[2])|(d^p[3])|(e^p[4])|(f^p[5]) == 0 {
 			return slot
 		}
 	}
@@ -103,9 +103,7 @@ func (x *Classes) Find(c *Class) (id ClassID, ok bool) {
 	if len(x.All) == 0 {
 		return 0, false
 	}
-	var packed packedClass
-	packed.set(new(c.Event()), c.SizeBits, c.DurationBits)
-	slot := *x.slotOf(&packed)
+	slot := *x.find(new(c.Event()), c.SizeBits, c.DurationBits, new(packedClass))
 	return ClassID(slot - 1), slot != 0
 }
 
@@ -119,11 +117,10 @@ func (x *Classes) Of(e *Event) ClassID { return x.number(e, sizeBits(e), duratio
 
 func (x *Classes) number(e *Event, size, duration int8) ClassID {
 	if x.slots.isFull(len(x.All)) {
-		x.slots.grow(len(x.All), func(i int) uint64 { return x.packed[i].hash() })
+		x.slots.grow(len(x.All), func(i int) uint64 { p := &x.packed[i]; return hashClass(p[0], p[1], p[2], p[3], p[4], p[5]) })
 	}
 	var packed packedClass
-	packed.set(e, size, duration)
-	slot := x.slotOf(&packed)
+	slot := x.find(e, size, duration, &packed)
 	if *slot == 0 {
 		c := ClassOf(e)
 		c.SizeBits, c.DurationBits = size, duration
