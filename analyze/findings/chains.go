@@ -183,7 +183,7 @@ func (l *ledger) blame(w *wait, h holdup) *account {
 	a.victims[w.waiter] = lost
 	a.places[h.place] += h.amount
 	a.caused[w.state] += h.amount
-	a.first, a.last = min(a.first, w.start), max(a.last, w.end)
+	a.first, a.last = min(a.first, w.start), max(a.last, w.end, w.returned)
 	return a
 }
 

@@ -96,7 +96,7 @@ func (d *Detector) addCollective(c *collective, f *function, rootRank int32) {
 	last := slices.MaxFunc(c.members, func(a, b member) int { return cmp.Compare(a.start, b.start) })
 	inferred := slices.ContainsFunc(c.members, func(m member) bool { return m.flags.Has(trace.Inferred) })
 	arrivalOf := func(late, waiter *member, s state) arrival {
-		return arrival{late.thread, max(c.comm.inStep, waiter.thread.lastHeard(late.thread)), late.start, late.place, s}
+		return arrival{late.thread, max(c.comm.inStep, waiter.thread.lastHeard(late.thread)), late.start, late.end, late.place, s}
 	}
 	root := slices.IndexFunc(c.members, func(m member) bool { return m.thread.process.Rank == rootRank })
 	switch {
@@ -156,7 +156,7 @@ func (d *Detector) addSkews(c *collective, last *member, inferred bool) {
 		lead := leads[m.thread]
 		leads[m.thread] = max(lead, last.start-m.start)
 		m.start, m.end = m.start+lead, last.start
-		d.addWait(&m.call, arrival{last.thread, previous, last.start, last.place, entrySkew})
+		d.addWait(&m.call, arrival{last.thread, previous, last.start, last.end, last.place, entrySkew})
 	}
 	c.comm.inStep = last.start
 }

@@ -45,15 +45,17 @@ type wait struct {
 	direct int64
 	late   place
 	state  state
+	// returned is when the late call did.
+	returned int64
 }
 
 // An arrival is the entry that another thread may have waited for.
 type arrival struct {
 	thread *thread
-	// since is when the two were last in step.
-	since, time int64
-	place       place
-	state       state
+	// since is when the two were last in step, and returned when the late call did.
+	since, time, returned int64
+	place                 place
+	state                 state
 }
 
 // partners is what a thread remembers of its last dealings with others.
@@ -144,10 +146,10 @@ func (d *Detector) addMessage(send, receive *call, id trace.CommID) {
 	case (send.flags | receive.flags).Has(trace.Inferred) && (waited < grain || receive.end-send.start > waited/4):
 		// The match may be one message off. Only a receive that blocked, and ended soon after this send began, bears it out.
 	case waited >= grain:
-		d.addWait(receive, arrival{send.thread, max(h.earlier, job.inStep(id)), send.start, send.place, lateSender})
+		d.addWait(receive, arrival{send.thread, max(h.earlier, job.inStep(id)), send.start, send.end, send.place, lateSender})
 	case receive.posted-send.start >= grain && (receive.posted <= send.end || send.flags.Has(trace.Async)):
 		since := max(send.thread.lastHeard(receive.thread), job.inStep(id))
-		d.addPartner(send, arrival{receive.thread, since, receive.posted, receive.place, lateReceiver})
+		d.addPartner(send, arrival{receive.thread, since, receive.posted, receive.end, receive.place, lateReceiver})
 	}
 }
 
@@ -224,6 +226,6 @@ func (d *Detector) addWait(own *call, partner arrival) {
 	}
 	*w = wait{
 		waiter: t, delayer: partner.thread, since: since, start: own.start, end: partner.time,
-		direct: min(max(excess, 0), partner.time-own.start), late: partner.place, state: partner.state,
+		direct: min(max(excess, 0), partner.time-own.start), late: partner.place, state: partner.state, returned: partner.returned,
 	}
 }

@@ -30,6 +30,7 @@ await inBrowser(async (page) => {
   await show(page, "1");
   await click(page, ".findings >> text=straggler");
   await agrees(page, "from", "to", "rank", "op");
+  assert.equal(await page.getAttribute(".functions [data-name=count]", "value"), "20");
   await show(page, "2");
   assert.deepEqual(await texts(".steps .labels > div:not(.dim)"), ["rank 1"]);
   assert.ok((await texts(".latest li")).every((text) => text.startsWith("rank 1,")));
