@@ -72,8 +72,11 @@ func (t *callTable) addEvents(h *history, rows []row) {
 }
 
 func (t *callTable) report(v *view, r *Report) {
-	r.Calls, r.Sites = []Call{}, t.sites(v)
-	if r.Paths, r.Modules = (CallTree{}), (CallTree{}); len(v.paths) > 0 {
+	r.Calls, r.Sites, r.Paths, r.Modules = []Call{}, []Site{}, CallTree{}, CallTree{}
+	if v.withOrigins {
+		r.Sites = t.sites(v)
+	}
+	if v.withOrigins && len(v.paths) > 0 {
 		r.Paths, r.Modules = t.tree(v, BySite), t.tree(v, ByModule)
 	}
 	all := map[Function]*callCounter{}

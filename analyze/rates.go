@@ -7,7 +7,7 @@ import (
 	"github.com/dmbpf/dmbpf/trace"
 )
 
-// A Pulse is a report with the rates since the pulse before it.
+// A Pulse is a brief report with the rates since the pulse before it.
 type Pulse struct {
 	Report   *Report
 	Movement []Rated[Movement]
@@ -55,7 +55,7 @@ func NewMonitor(summary *Summary) *Monitor {
 // Pulse takes a report. Rates are by the history's own clock, so a batch that
 // comes late does not look like a pause and a burst.
 func (m *Monitor) Pulse() *Pulse {
-	r := m.summary.Report()
+	r := m.summary.Brief()
 	elapsed := r.Seconds
 	if m.last != nil {
 		elapsed -= m.last.Report.Seconds

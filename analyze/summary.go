@@ -113,9 +113,15 @@ func (s *Summary) addRows(rows []row) {
 }
 
 // Report gives the totals so far. It shares no memory with the summary.
-func (s *Summary) Report() *Report {
+func (s *Summary) Report() *Report { return s.report(true) }
+
+// Brief is Report without the sites and call paths, which are most of the work in a large program.
+func (s *Summary) Brief() *Report { return s.report(false) }
+
+func (s *Summary) report(withOrigins bool) *Report {
 	defer s.read()()
 	v := newView(&s.history)
+	v.withOrigins = withOrigins
 	start, end := v.selection.clip(v.start, v.now)
 	r := &Report{
 		Format: reportFormat, Seconds: seconds(end - start), Processes: len(v.selected),

@@ -13,6 +13,8 @@ type view struct {
 	worlds   map[uint64]int
 	// gapped holds each scope that a selected gap touches.
 	gapped map[scope]gapping
+	// withOrigins asks for sites and call paths.
+	withOrigins bool
 	// inexact is set by any table that reports something not exact.
 	inexact bool
 }

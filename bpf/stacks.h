@@ -12,9 +12,12 @@
 #define MAX_PARTS 128
 // Enough to get through a language binding.
 #define GLIMPSE_PARTS 3
-// A part takes about 0.1 us, so a thread that earns one in this time spends 0.1% on stacks.
-#define PART_PRICE_NS 100000
-#define STACK_SAVINGS_NS 1000000000
+// A part takes about 1 us to send and to unwind, so a thread that earns one in this time spends 0.25% on
+// stacks.
+#define PART_PRICE_NS 400000
+// How far a thread may get into debt: further for a context that has had no stack yet.
+#define STACK_CREDIT_NS 1000000000ull
+#define FIRST_STACK_CREDIT_NS (4 * STACK_CREDIT_NS)
 
 struct mm_struct___stack {
   unsigned long start_stack;
@@ -77,7 +80,8 @@ __noinline int send_stack(struct stack *stack, __u32 most) {
 static __always_inline bool sample_stack(struct thread *thread, const struct call *call,
                                          struct context *context, bool awaited, __u64 bp, __u64 bx) {
   __u64 now = bpf_ktime_get_ns();
-  bool whole = context->calls >= context->due && thread->stack_debt_ns < now + STACK_SAVINGS_NS;
+  bool whole = context->calls >= context->due &&
+               thread->stack_debt_ns < now + (context->due ? STACK_CREDIT_NS : FIRST_STACK_CREDIT_NS);
   if (whole ? !ring_is_below(4) : !awaited || !ring_is_below(8)) return false;
   struct stack stack = {call->head, call->frame, bp, bx};
   stack.head.kind = RECORD_STACK;

@@ -120,7 +120,7 @@ func findLater(job *cluster.Job, observer trace.Sink) func(context.Context) ([]a
 		defer close(done)
 		var summary *analyze.Summary
 		if summary, err = analyze.Read(job, analyze.Selection{}, observer); err == nil {
-			findings = summary.Report().Findings
+			findings = summary.Brief().Findings
 		}
 	}
 	return func(ctx context.Context) ([]analyze.Finding, error) {

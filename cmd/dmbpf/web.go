@@ -56,7 +56,7 @@ func serveUntilEnd(c *cli.Context, server *web.Server, views web.Views, signals 
 }
 
 func findingsOf(summary *analyze.Summary) func(context.Context) ([]analyze.Finding, error) {
-	return func(context.Context) ([]analyze.Finding, error) { return summary.Report().Findings, nil }
+	return func(context.Context) ([]analyze.Finding, error) { return summary.Brief().Findings, nil }
 }
 
 // absolute leaves a path as it is where the current folder has no name.

@@ -46,6 +46,8 @@ type Row struct {
 	Starts bool
 	// Polls marks a function that is mostly called in vain, and is the first to be sampled.
 	Polls bool
+	// Seldom marks a function that few jobs call often. That only makes sampling the others quicker to begin.
+	Seldom bool
 	// Essential marks a function that is never sampled, because decoding others depends on it.
 	Essential bool
 	// Nests marks a function inside which the library calls traced functions of the same layer.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"strings"
 	"syscall"
 	"time"
@@ -42,6 +43,7 @@ type file struct {
 	frames *unwind.Table
 	// binding is true for a library that only passes calls on to a traced one.
 	binding bool
+	isLibc  bool
 	// hasLines is true while its debug information is worth asking.
 	hasLines bool
 	keeps    map[[2]uint64][]x86.Keep
@@ -137,6 +139,7 @@ func (f *file) inspect(handle *os.File, name string, apis []API, returnsAreSafe 
 			}
 		}
 		f.frames, f.binding, f.hasLines = unwind.NewTable(f.elf), isBinding(f), f.elf.HasLines()
+		f.isLibc = cLibrary.MatchString(path.Base(f.elf.Path))
 	})
 }
 

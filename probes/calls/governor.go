@@ -118,15 +118,19 @@ func (t *Tracer) endSampling(p *process, function uint16, now int64, why budget.
 // reshape leaves in place the probes of the functions that are not sampled, after the given ones have changed sides.
 // The kernel is told first until when those were sampled, or it could take a thread's next call for a part of its last.
 func (g *governor) reshape(p *process, changed []uint16, sampledUntil int64) {
-	s := p.sampler
 	for _, function := range changed {
 		if err := g.maps.Outages.Put(outageKey(p, function), sampledUntil); err != nil {
 			g.out.Losses = append(g.out.Losses, trace.Loss{Time: probes.Now(), Cause: lossCauses[bpf.CallsLossLOSS_MAP_FULL], Count: 1})
 		}
 	}
 	for _, library := range p.probed {
-		if slices.ContainsFunc(library.placements, func(placed placement) bool { return slices.Contains(changed, placed.entry.Value) }) {
-			g.attach(&library.steady, library.probes(func(placed *placement) bool { return !s.isSampled(placed) }, 0))
+		for _, seldom := range []bool{false, true} {
+			isChanged := func(placed placement) bool {
+				return placed.isSeldom() == seldom && slices.Contains(changed, placed.entry.Value)
+			}
+			if slices.ContainsFunc(library.placements, isChanged) {
+				g.noteUnplaced(library.placeExact(p, seldom))
+			}
 		}
 	}
 }
@@ -147,8 +151,8 @@ func (t *Tracer) endAllSampling(p *process) {
 	}
 }
 
-func (t *Tracer) attach(a *attachment, wanted []probe) {
-	if err := a.set(wanted); err != nil && !gone(err) {
+func (t *Tracer) noteUnplaced(err error) {
+	if err != nil && !gone(err) {
 		t.out.Losses = append(t.out.Losses, trace.Loss{Time: probes.Now(), Cause: "probes could not be placed: " + err.Error(), Count: 1})
 	}
 }

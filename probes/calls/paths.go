@@ -1,7 +1,6 @@
 package calls
 
 import (
-	"path"
 	"regexp"
 	"slices"
 
@@ -59,7 +58,7 @@ var cLibrary = regexp.MustCompile(`^lib(c|pthread)[-.]`)
 func (t *Tracer) withoutStartUp(p *process, hops []hop) []hop {
 	for outermost := true; len(hops) > 1; outermost = false {
 		m, _ := t.codeAt(p, hops[len(hops)-1].address)
-		if !outermost && (m.file == nil || !cLibrary.MatchString(path.Base(m.file.elf.Path))) {
+		if !outermost && (m.file == nil || !m.file.isLibc) {
 			break
 		}
 		hops = hops[:len(hops)-1]

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 
 	"github.com/cilium/ebpf/link"
 
@@ -64,8 +65,9 @@ type probedLibrary struct {
 	file *file
 	*plan
 	bias uint64
-	// steady holds the probes that stay in place, and windowed those of sampled functions.
-	steady, windowed attachment
+	// steady and seldom hold the probes that stay in place, and windowed those of sampled functions. To take
+	// one probe away, all of its attachment must be placed anew, so those of [Row.Seldom] functions are apart.
+	steady, seldom, windowed attachment
 }
 
 // Scan implements [follow.Watcher].
@@ -123,16 +125,8 @@ func (t *Tracer) remap(p *process, code []codeMapping) {
 }
 
 func (p *process) mappingAt(address uint64) (mapping, bool) {
-	i, ok := slices.BinarySearchFunc(p.mappings, address, func(m mapping, address uint64) int {
-		switch {
-		case m.end <= address:
-			return -1
-		case m.start > address:
-			return 1
-		}
-		return 0
-	})
-	if !ok {
+	i := sort.Search(len(p.mappings), func(i int) bool { return p.mappings[i].end > address })
+	if i == len(p.mappings) || p.mappings[i].start > address {
 		return mapping{}, false
 	}
 	return p.mappings[i], true
@@ -238,7 +232,7 @@ func (t *Tracer) probePlan(p *process, m mapping, plan *plan) error {
 	}
 	library := &probedLibrary{file: m.file, plan: plan, bias: m.bias}
 	library.steady = attachment{executable: executable, program: program, relays: t.relays[plan.api], pid: p.id.PID(), closing: &t.closing}
-	library.windowed = library.steady
+	library.seldom, library.windowed = library.steady, library.steady
 	m.file.users++
 	p.probed = append(p.probed, library)
 	if p.budget > 0 {
@@ -248,7 +242,21 @@ func (t *Tracer) probePlan(p *process, m mapping, plan *plan) error {
 		p.sampler.addLibrary(library)
 	}
 	defer func() { l.placed = probes.Now() }()
-	return library.steady.set(library.probes(func(placed *placement) bool { return p.sampler == nil || !p.sampler.isSampled(placed) }, 0))
+	return errors.Join(library.placeExact(p, true), library.placeExact(p, false))
+}
+
+// isSeldom is false where each probe comes and goes on its own.
+func (p *placement) isSeldom() bool { return p.row.Seldom && HaveMultiLinks() }
+
+// placeExact leaves in place the probes of the functions that are not sampled, among the seldom ones or the others.
+func (l *probedLibrary) placeExact(p *process, seldom bool) error {
+	a := &l.steady
+	if seldom {
+		a = &l.seldom
+	}
+	return a.set(l.probes(func(placed *placement) bool {
+		return placed.isSeldom() == seldom && (p.sampler == nil || !p.sampler.isSampled(placed))
+	}, 0))
 }
 
 // probes lists the probes of the chosen functions, with flags added to their entries.
@@ -279,6 +287,7 @@ func (t *Tracer) release(p *process, why budget.Ending) {
 	for _, library := range p.probed {
 		used := library.probes(func(placed *placement) bool { return t.functions[placed.entry.Value].used }, 0)
 		library.steady.clear(used...)
+		library.seldom.clear()
 		library.windowed.clear()
 	}
 	p.ended, p.ending = probes.Now(), why

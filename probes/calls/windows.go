@@ -125,7 +125,7 @@ func (g *governor) open(processes []*process, length time.Duration, flags uint8,
 	for _, p := range processes {
 		for _, library := range p.probed {
 			wanted := library.probes(func(placed *placement) bool { return chosen(p, placed) }, flags|probeWindowed)
-			g.attach(&library.windowed, wanted)
+			g.noteUnplaced(library.windowed.set(wanted))
 			o.lingering += g.fees.removal * float64(len(wanted))
 		}
 	}

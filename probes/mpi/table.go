@@ -205,6 +205,8 @@ func (f family) row(name, signature string) *calls.Row {
 	}
 	has := func(word string) bool { return row.At[meanings[word]] != 0 }
 	row.Never = ^f.roles(has)
+	row.Seldom = f.arguments == "" || f.shape == fileAccess || has("window") || strings.HasPrefix(f.names, "Neighbor") ||
+		f.role == trace.Collective && has("request") || strings.Contains(name, "_init") || strings.HasSuffix(name, "_c")
 	if strings.HasSuffix(name, "_c") || has("partitions") {
 		row.Traits |= uint16(bpf.MPITraitTRAIT_LARGE_COUNT)
 	}
