@@ -42,6 +42,17 @@ static __always_inline void *top_of_kernel_stack(struct task_struct *task) {
   return BPF_CORE_READ(task, stack) + KERNEL_STACK_BYTES - sizeof(struct pt_regs);
 }
 
+// Reads a register of the system call that is under way.
+#define SYSTEM_CALL(name)                                                                     \
+  (have_task_pt_regs ? ((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()))->name \
+                     : saved_register(__builtin_offsetof(struct pt_regs, name)))
+
+static __always_inline __u64 saved_register(__u32 offset) {
+  __u64 value;
+  bpf_probe_read_kernel(&value, sizeof value, top_of_kernel_stack(current_task()) + offset);
+  return value;
+}
+
 // Returns 0 for a task outside the tracer's pid namespace.
 static __always_inline __u32 thread_id_of(struct task_struct *task) {
   struct pid *pid = BPF_CORE_READ(task, thread_pid);

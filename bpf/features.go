@@ -28,6 +28,18 @@ func haveHelper(feature string, helper asm.BuiltinFunc) func() bool {
 	})
 }
 
+// HaveFexit reports whether the kernel takes programs for the returns of its own functions.
+var HaveFexit = sync.OnceValue(func() bool {
+	trial, err := ebpf.NewCollectionWithOptions(&ebpf.CollectionSpec{Programs: map[string]*ebpf.ProgramSpec{"trial": {
+		Type: ebpf.Tracing, AttachType: ebpf.AttachTraceFExit, AttachTo: "schedule_tail", License: "Dual MIT/GPL",
+		Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()},
+	}}}, ebpf.CollectionOptions{Cache: KernelTypes})
+	if err == nil {
+		trial.Close()
+	}
+	return err == nil && !Disabled("fexit")
+})
+
 // HavePointerArguments reports whether the verifier checks a function that takes pointers on its own (e5069b9c23b3).
 // Otherwise it would follow every path through every call, and the decoders have too many.
 func HavePointerArguments() bool {

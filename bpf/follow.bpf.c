@@ -57,6 +57,8 @@ EXPORT_TYPE(struct, change);
 volatile __u32 launcher_pid = 0;
 // Counts the changes that did not fit in the ring or the maps.
 volatile __u64 lost_changes = 0;
+// Shows that the kernel has not inlined the function that on_mmap is attached to.
+volatile bool saw_mmap = false;
 
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -290,7 +292,8 @@ static __always_inline void after_mmap(struct pt_regs *registers, __u64 address)
   bpf_ringbuf_submit(change, 0);
 }
 
-static __always_inline void in_new_child(void) {
+static __always_inline void in_new_child(__u64 system_call) {
+  if (system_call != SYS_CLONE && system_call != SYS_FORK && system_call != SYS_CLONE3) return;
   struct task_struct *task = current_task();
   // A thread has its process's probes.
   if (BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid)) return;
@@ -305,15 +308,30 @@ static __always_inline void in_new_child(void) {
   bpf_ringbuf_submit(change, 0);
 }
 
-// This runs after every system call on the node, so most of them leave on the result alone.
+SEC("fexit/__x64_sys_mmap")
+int BPF_PROG(on_mmap, struct pt_regs *registers, long result) {
+  if (!saw_mmap) saw_mmap = true;
+  if (result >= 0) after_mmap(registers, result);
+  return 0;
+}
+
+// Every new task passes through this function first.
+SEC("fexit/schedule_tail")
+int on_new_task(void *context) {
+  in_new_child(SYSTEM_CALL(orig_ax));
+  return 0;
+}
+
+// This stands in for those two. It runs after every system call on the node, so most leave on the result
+// alone.
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_syscall_exit, struct pt_regs *registers, long result) {
   if (result < 0 || result & 0xfff) return 0;
   __u64 number = registers->orig_ax;
   if (number == SYS_MMAP)
     after_mmap(registers, result);
-  else if (!result && (number == SYS_CLONE || number == SYS_FORK || number == SYS_CLONE3))
-    in_new_child();
+  else if (!result)
+    in_new_child(number);
   return 0;
 }
 

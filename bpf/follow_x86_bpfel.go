@@ -154,7 +154,9 @@ const (
 	FollowProgOnExec        = "on_exec"
 	FollowProgOnExit        = "on_exit"
 	FollowProgOnFork        = "on_fork"
+	FollowProgOnMmap        = "on_mmap"
 	FollowProgOnMove        = "on_move"
+	FollowProgOnNewTask     = "on_new_task"
 	FollowProgOnSyscallExit = "on_syscall_exit"
 	FollowProgOwnPidLevel   = "own_pid_level"
 	FollowVarExportChange   = "export_change"
@@ -164,6 +166,7 @@ const (
 	FollowVarLostChanges    = "lost_changes"
 	FollowVarNodeTracer     = "node_tracer"
 	FollowVarPidLevel       = "pid_level"
+	FollowVarSawMmap        = "saw_mmap"
 	FollowVarScopeHierarchy = "scope_hierarchy"
 	FollowVarScopeInode     = "scope_inode"
 )
@@ -213,7 +216,9 @@ type FollowProgramSpecs struct {
 	OnExec        *ebpf.ProgramSpec `ebpf:"on_exec"`
 	OnExit        *ebpf.ProgramSpec `ebpf:"on_exit"`
 	OnFork        *ebpf.ProgramSpec `ebpf:"on_fork"`
+	OnMmap        *ebpf.ProgramSpec `ebpf:"on_mmap"`
 	OnMove        *ebpf.ProgramSpec `ebpf:"on_move"`
+	OnNewTask     *ebpf.ProgramSpec `ebpf:"on_new_task"`
 	OnSyscallExit *ebpf.ProgramSpec `ebpf:"on_syscall_exit"`
 	OwnPidLevel   *ebpf.ProgramSpec `ebpf:"own_pid_level"`
 }
@@ -242,6 +247,7 @@ type FollowVariableSpecs struct {
 	LostChanges    *ebpf.VariableSpec `ebpf:"lost_changes"`
 	NodeTracer     *ebpf.VariableSpec `ebpf:"node_tracer"`
 	PidLevel       *ebpf.VariableSpec `ebpf:"pid_level"`
+	SawMmap        *ebpf.VariableSpec `ebpf:"saw_mmap"`
 	ScopeHierarchy *ebpf.VariableSpec `ebpf:"scope_hierarchy"`
 	ScopeInode     *ebpf.VariableSpec `ebpf:"scope_inode"`
 }
@@ -298,6 +304,7 @@ type FollowVariables struct {
 	LostChanges    *ebpf.Variable `ebpf:"lost_changes"`
 	NodeTracer     *ebpf.Variable `ebpf:"node_tracer"`
 	PidLevel       *ebpf.Variable `ebpf:"pid_level"`
+	SawMmap        *ebpf.Variable `ebpf:"saw_mmap"`
 	ScopeHierarchy *ebpf.Variable `ebpf:"scope_hierarchy"`
 	ScopeInode     *ebpf.Variable `ebpf:"scope_inode"`
 }
@@ -309,7 +316,9 @@ type FollowPrograms struct {
 	OnExec        *ebpf.Program `ebpf:"on_exec"`
 	OnExit        *ebpf.Program `ebpf:"on_exit"`
 	OnFork        *ebpf.Program `ebpf:"on_fork"`
+	OnMmap        *ebpf.Program `ebpf:"on_mmap"`
 	OnMove        *ebpf.Program `ebpf:"on_move"`
+	OnNewTask     *ebpf.Program `ebpf:"on_new_task"`
 	OnSyscallExit *ebpf.Program `ebpf:"on_syscall_exit"`
 	OwnPidLevel   *ebpf.Program `ebpf:"own_pid_level"`
 }
@@ -319,7 +328,9 @@ func (p *FollowPrograms) Close() error {
 		p.OnExec,
 		p.OnExit,
 		p.OnFork,
+		p.OnMmap,
 		p.OnMove,
+		p.OnNewTask,
 		p.OnSyscallExit,
 		p.OwnPidLevel,
 	)

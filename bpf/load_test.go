@@ -43,11 +43,14 @@ func TestEveryObjectLoads(t *testing.T) {
 	}
 }
 
-// dropOtherKernelsHooks leaves one of the two sets of hooks on sockets.
+// dropOtherKernelsHooks leaves one of the two sets of hooks on sockets, and those on new code that can be loaded.
 func dropOtherKernelsHooks(spec *ebpf.CollectionSpec, kernel *btf.Spec) {
 	unused := []string{bpf.NetProgSendExit, bpf.NetProgReceiveExit, bpf.NetProgSendPageExit}
 	if _, err := kernel.AnyTypesByName("btf_trace_sock_send_length"); err != nil {
 		unused = []string{bpf.NetProgSendTracepoint, bpf.NetProgReceiveTracepoint}
+	}
+	if !bpf.HaveFexit() {
+		unused = append(unused, bpf.FollowProgOnMmap, bpf.FollowProgOnNewTask)
 	}
 	for _, name := range unused {
 		delete(spec.Programs, name)

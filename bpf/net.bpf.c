@@ -173,17 +173,6 @@ static __always_inline __u16 enclosing_op(__u64 thread_key) {
   return awaits_exit(&thread->calls[LAYER_MPI]) ? thread->calls[LAYER_MPI].op : 0;
 }
 
-// Reads a register of the system call that is under way.
-#define SYSTEM_CALL(name)                                                                     \
-  (have_task_pt_regs ? ((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()))->name \
-                     : saved_register(__builtin_offsetof(struct pt_regs, name)))
-
-static __always_inline __u64 saved_register(__u32 offset) {
-  __u64 value;
-  bpf_probe_read_kernel(&value, sizeof value, top_of_kernel_stack(current_task()) + offset);
-  return value;
-}
-
 // A datagram goes to the address in the system call, if there is one, and not to the socket's peer.
 static __always_inline void find_destination(struct endpoint *remote) {
   __u64 number = SYSTEM_CALL(orig_ax), message = SYSTEM_CALL(si), address = SYSTEM_CALL(r8);

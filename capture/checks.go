@@ -48,6 +48,9 @@ var Checks = []Check{
 		_, err := os.Stat("/sys/bus/event_source/devices/uprobe")
 		return unless(err == nil, "the kernel has no uprobes; use one built with CONFIG_UPROBE_EVENTS=y")
 	}},
+	{"tracing of kernel functions", false, func() error {
+		return unless(bpf.HaveFexit(), "a tracepoint makes every system call on the node 0.1 to 0.2 µs slower while dmbpf runs")
+	}},
 	{"sleepable uprobes", false, func() error {
 		return unless(bpf.HaveSleepableProbes(), "a call is lost or incomplete if the kernel is moving its memory just then; Linux 6.1 has them")
 	}},

@@ -40,6 +40,11 @@ func TestSeccompFilteredJob(t *testing.T) {
 	ringJob(t, testenv.OpenMPI4, filtered).inBothModes(t)
 }
 
+func TestKernelWithoutFunctionTracing(t *testing.T) {
+	t.Setenv("DMBPF_DISABLE", "fexit")
+	ringJob(t, testenv.OpenMPI4).inBothModes(t)
+}
+
 // Such a kernel has no uprobe_multi either.
 func TestKernelWithoutAttachCookies(t *testing.T) {
 	testenv.Root(t)

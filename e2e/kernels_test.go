@@ -18,6 +18,7 @@ func guestImage(t *testing.T) string {
 	guest.addProgram(testenv.Program(t, "hydra_pmi_proxy"), "/bin/hydra_pmi_proxy")
 	guest.addProgram(withTally(t, mpi, "testdata/ring.c"), "/bin/ring")
 	guest.addProgram(mpi.Compile(t, "testdata/hot.c"), "/bin/hot")
+	guest.addProgram(mpi.Compile(t, "testdata/forks.c", "-DCHILDREN=1"), "/bin/forks")
 	guest.addProgram(compileSockets(t), "/bin/sockets")
 
 	loader := filepath.Join(t.TempDir(), "load.test")
@@ -60,8 +61,21 @@ func TestOlderKernels(t *testing.T) {
 			check("run", exactTotals(true))
 			check("attach", exactTotals(false))
 			check("node", exactTotals(true))
+			if version == "6.12" {
+				check("forks", checkFunctionHooks)
+			}
 			check("sampling", func(t *testing.T, dir string) { checkSampled(t, dir, readNumber(t, dir, "sends.txt")) })
 		})
+	}
+}
+
+// checkFunctionHooks is for a guest, since the host's kernel may refuse fexit programs.
+func checkFunctionHooks(t *testing.T, dir string) {
+	if r := readReport(t, dir); !r.Exact || r.total("MPI_Barrier").Count != 100 {
+		t.Errorf("the child's 100 calls were not all seen: %+v", r)
+	}
+	if links := strings.Fields(readFile(t, filepath.Join(dir, "links.txt"))); len(links) != 4 || links[1] != "25" || links[3] != "25" {
+		t.Errorf("the tracer's links to the kernel's code are %q, want two of type fexit", links)
 	}
 }
 

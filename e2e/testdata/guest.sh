@@ -73,6 +73,13 @@ case_node() {
   wait $tracer
 }
 
+# With a perf event for each probe, it would take minutes.
+case_forks() {
+  if uname -r | grep -q '^6\.1\.'; then return; fi
+  # shellcheck disable=SC2016 # The tracer is the parent of that shell.
+  dmbpf run --only mpi --exact -o job.dmbpf -- sh -c 'grep -sh ^attach_type /proc/$PPID/fdinfo/* >links.txt; exec forks'
+}
+
 case_sampling() {
   dmbpf run --only mpi -o job.dmbpf -- hot 600 >sends.txt 2>notes.txt &
   tracer=$!
@@ -81,7 +88,7 @@ case_sampling() {
   wait $tracer
 }
 
-for name in objects doctor run attach node sampling; do
+for name in objects doctor run attach node forks sampling; do
   echo "=== $name at $(cut -d ' ' -f 1 /proc/uptime) s"
   mkdir /results/$name
   (

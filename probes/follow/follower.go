@@ -5,7 +5,6 @@ package follow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -56,7 +55,12 @@ const heartbeat = 100 * time.Millisecond
 
 // A Follower is the source of the history's processes.
 type Follower struct {
-	objects bpf.FollowObjects
+	objects struct {
+		bpf.FollowMaps
+		bpf.FollowVariables
+	}
+	// loaded holds the programs that this kernel takes.
+	loaded  *ebpf.Collection
 	shared  bpf.Shared
 	links   []link.Link
 	changes *ringbuf.Reader
@@ -106,20 +110,15 @@ func Open(notify probes.Notify) (_ *Follower, err error) {
 	if f.shared.PIDLevel, err = pidLevel(); err != nil {
 		return nil, err
 	}
-	spec, err := bpf.LoadFollow()
-	if err != nil {
-		return nil, err
-	}
-	if err := f.shared.Load(spec, &f.objects); err != nil {
+	if err := f.load(); err != nil {
 		return nil, err
 	}
 	f.shared.Maps = map[string]*ebpf.Map{"traced": f.objects.Traced, "threads": f.objects.Threads}
 	if f.changes, err = ringbuf.NewReader(f.objects.Changes); err != nil {
 		return nil, err
 	}
-	for name, program := range map[string]*ebpf.Program{
-		"sched_process_fork": f.objects.OnFork, "sched_process_exec": f.objects.OnExec,
-		"sched_process_exit": f.objects.OnExit,
+	for name, program := range map[string]string{
+		"sched_process_fork": bpf.FollowProgOnFork, "sched_process_exec": bpf.FollowProgOnExec, "sched_process_exit": bpf.FollowProgOnExit,
 	} {
 		if err := f.hook(name, program); err != nil {
 			return nil, err
@@ -128,27 +127,13 @@ func Open(notify probes.Notify) (_ *Follower, err error) {
 	return f, nil
 }
 
-func (f *Follower) hook(tracepoint string, program *ebpf.Program) error {
-	attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: program})
-	if err != nil {
-		return fmt.Errorf("attach to tracepoint %s: %w", tracepoint, err)
-	}
-	f.links = append(f.links, attached)
-	return nil
-}
-
 // Shared returns what other BPF objects need to know the traced processes.
 func (f *Follower) Shared() bpf.Shared { return f.shared }
 
 // Watch sets the watcher. Call it before any process is followed.
 func (f *Follower) Watch(watcher Watcher, budget float64) error {
-	// Only new code needs this tracepoint, which costs every system call on the node a little.
-	attached, err := link.AttachTracing(link.TracingOptions{Program: f.objects.OnSyscallExit})
-	if err != nil {
-		return fmt.Errorf("attach to tracepoint sys_exit: %w", err)
-	}
-	f.watcher, f.budget, f.links = watcher, budget, append(f.links, attached)
-	return nil
+	f.watcher, f.budget = watcher, budget
+	return f.hookNewCode()
 }
 
 // Finished is closed once every followed process has exited.
@@ -200,8 +185,8 @@ func (f *Follower) Run(ctx context.Context, out trace.Sink) error {
 
 func (f *Follower) flush(out trace.Sink) error {
 	now := probes.Now()
-	var lost uint64
-	if err := f.objects.LostChanges.Get(&lost); err != nil {
+	lost, err := f.lostChanges()
+	if err != nil {
 		return err
 	}
 	// Catching up is slow, so it waits until the ring has room for what comes meanwhile.
@@ -233,5 +218,8 @@ func (f *Follower) Close() {
 	if f.changes != nil {
 		_ = f.changes.Close()
 	}
-	_ = f.objects.Close()
+	if f.loaded != nil {
+		f.loaded.Close()
+		_ = f.objects.Close()
+	}
 }

@@ -24,7 +24,7 @@ func (f *Follower) FollowScope(scope Scope) error {
 	f.scope = &scope
 	err := errors.Join(
 		f.objects.ScopeHierarchy.Set(int32(scope.top.Hierarchy)), f.objects.ScopeInode.Set(scope.inode),
-		f.objects.NodeTracer.Set(uint32(os.Getpid())), f.hook("cgroup_attach_task", f.objects.OnMove))
+		f.objects.NodeTracer.Set(uint32(os.Getpid())), f.hook("cgroup_attach_task", bpf.FollowProgOnMove))
 	if err == nil {
 		err = f.adoptScope(0)
 	}
