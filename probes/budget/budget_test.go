@@ -148,9 +148,11 @@ func TestEstimatesHoldTheTruthThoughWindowsSlowTheJob(t *testing.T) {
 			w := job.window()
 			seen += w.calls[sendFunction].count
 			estimates = e.AddWindow(estimates, w, func(uint16) bool { return false })
-			clock, _, _ := e.Clock()
-			c := NewCount(Span{}, clock, tickFee)
-			c.Span = job.run(5e6, tickFee, func() { c.Tick(0, int64(job.now)) })
+			if counted, _ := e.ToCount(); !slices.Equal(counted, []uint16{reduceFunction}) {
+				t.Fatalf("%v are to be counted", counted)
+			}
+			c := NewCount(Span{}, map[uint16]float64{reduceFunction: tickFee})
+			c.Span = job.run(5e6, tickFee, func() { c.Tick(reduceFunction, 0, int64(job.now)) })
 			estimates, _ = e.AddCount(estimates, c)
 		}
 		likely, low, high := seen, seen, seen
@@ -166,6 +168,55 @@ func TestEstimatesHoldTheTruthThoughWindowsSlowTheJob(t *testing.T) {
 			t.Fatalf("%.0f (%.0f to %.0f) for %.0f", likely, low, high, truth)
 		}
 	})
+}
+
+// Most windows hold one call of the rare function, and some none or two.
+func TestRareFunctionIsCountedBesideTheClock(t *testing.T) {
+	const clock, rare, step, stepsPerRare = 1, 2, 20_000, 70
+	calls := func(span Span, visit func(function uint16, time int64)) {
+		for n := span.Start/step + 1; n*step < span.End; n++ {
+			if visit(clock, n*step); n%stepsPerRare < 1 {
+				visit(rare, n*step)
+			}
+		}
+	}
+	for seed := range uint64(50) {
+		random, e := rand.New(rand.NewPCG(seed, 1)), NewEstimator(1)
+		e.Begin(clock, clock, 0)
+		e.Begin(rare, rare, 0)
+		var estimates []trace.Estimate
+		var now, likely int64
+		for opening := range 60 {
+			now += 40_000_000 + random.Int64N(20_000_000)
+			if opening%5 == 0 {
+				w := NewWindow(Span{now, now + 1_000_000 + random.Int64N(1_000_000)})
+				calls(w.Span, func(function uint16, time int64) {
+					w.Call(function, 0, time, 0)
+					w.Event(function, &trace.Event{Op: trace.OpID(function)})
+				})
+				estimates = e.AddWindow(estimates, w, func(uint16) bool { return false })
+				continue
+			}
+			counted, _ := e.ToCount()
+			fees := map[uint16]float64{}
+			for _, function := range counted {
+				fees[function] = 0
+			}
+			c := NewCount(Span{now, now + 8_000_000}, fees)
+			calls(c.Span, func(function uint16, time int64) { c.Tick(function, 0, time) })
+			estimates, _ = e.AddCount(estimates, c)
+		}
+		since := now / 2 // Both functions have been seen by then.
+		for _, estimate := range estimates {
+			if estimate.Op == rare && estimate.End > since {
+				estimate.Cut(max(estimate.Since, since), estimate.End)
+				likely += estimate.Count
+			}
+		}
+		if truth := float64(now-since) / step / stepsPerRare; math.Abs(float64(likely)/truth-1) > 0.06 {
+			t.Errorf("seed %d: %d for %.0f", seed, likely, truth)
+		}
+	}
 }
 
 func TestFunctionThatNoWindowSawHasNoUpperBound(t *testing.T) {
@@ -198,10 +249,10 @@ func TestBurstsAreNotLeftOut(t *testing.T) {
 	)
 	for countsLeft, opening := 0, 0; opening < 4000; opening++ {
 		now += 30_000_000 + random.Int64N(cycle)
-		if _, _, ok := e.Clock(); ok && countsLeft > 0 {
+		if e.HasClock() && countsLeft > 0 {
 			var changed bool
-			c := NewCount(Span{now, now + 5_000_000}, 1, 0)
-			launches(c.Span, func(time int64) { c.Tick(0, time) })
+			c := NewCount(Span{now, now + 5_000_000}, map[uint16]float64{1: 0})
+			launches(c.Span, func(time int64) { c.Tick(1, 0, time) })
 			if estimates, changed = e.AddCount(estimates, c); changed {
 				countsLeft = 1
 			}

@@ -2,6 +2,7 @@ package budget
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -57,6 +58,8 @@ type Estimator struct {
 	mix      *Window
 	clock    uint16
 	hasClock bool
+	// rare lists the functions that are counted beside the clock.
+	rare []uint16
 	// pace is how many times faster the job was in the last reading than in mix.
 	pace float64
 }
@@ -72,6 +75,9 @@ type past struct {
 	steady, faded bool
 	// agreed counts the readings that agreed with the one before.
 	agreed int
+	// seenIn is the last window that saw it, and seen how many calls the latest windows did, the older ones counting less.
+	seenIn *Window
+	seen   float64
 }
 
 // NewEstimator is for one process.
@@ -91,13 +97,21 @@ func (e *Estimator) Stalled(time float64) {
 	}
 }
 
-// Clock returns the function to count, if there is one, and how often it is called in a nanosecond with no probes.
-func (e *Estimator) Clock() (function uint16, rate float64, ok bool) {
+// ToCount returns the clock and the rare functions, and how often they are called in a nanosecond with no probes.
+// Without a clock there are none.
+func (e *Estimator) ToCount() (functions []uint16, rate float64) {
 	if !e.hasClock {
-		return 0, 0, false
+		return nil, 0
 	}
-	return e.clock, e.mix.calls[e.clock].count / e.mix.Length() * e.pace, true
+	rate = e.mix.calls[e.clock].count / e.mix.Length() * e.pace
+	for _, function := range e.rare {
+		rate += max(e.functions[function].rate, 0)
+	}
+	return append([]uint16{e.clock}, e.rare...), rate
 }
+
+// HasClock reports whether there is anything to count.
+func (e *Estimator) HasClock() bool { return e.hasClock }
 
 // AddWindow takes a window, and appends estimates unless counts of a clock are giving those.
 // The rate of a poll follows the probes' cost and not the job's progress, so it is the clock of last resort.
@@ -111,16 +125,43 @@ func (e *Estimator) AddWindow(out []trace.Estimate, w *Window, polls func(functi
 		clock, regular = w.rarestRegular(polls)
 	}
 	counted := e.hasClock
+	defer e.remember(w)
 	if counted && !regular && (len(w.calls) == 0 || w.calls[e.clock] != nil && e.mixHasAllOf(w)) {
 		return out
 	}
 	pace := undisturbed(w.Span, w.costs.Busiest)
 	e.mix, e.clock, e.hasClock, e.pace = w, clock, regular, pace.likely*w.Length()
+	e.chooseRare(polls)
 	// A first reading waits for the count, which is the better one and follows at once.
 	if regular && (counted || e.last == nil) {
 		return out
 	}
-	return e.read(out, pace, w.End)
+	return e.read(out, w.End, func(uint16) (*Window, rate) { return w, pace })
+}
+
+func (e *Estimator) remember(w *Window) {
+	const fading = 0.8
+	for function, f := range e.functions {
+		if f.seen *= fading; w.calls[function] != nil {
+			f.seenIn, f.seen = w, f.seen+w.calls[function].count
+		}
+	}
+}
+
+// chooseRare takes the functions that are together rarer than the clock, since a window holds too few of their calls.
+// It goes by earlier windows. To trust the new one only where it has many calls would make estimates too high.
+func (e *Estimator) chooseRare(polls func(function uint16) bool) {
+	if e.rare = e.rare[:0]; !e.hasClock {
+		return
+	}
+	left := e.functions[e.clock].seen
+	for _, function := range slices.SortedFunc(maps.Keys(e.functions), func(a, b uint16) int {
+		return cmp.Or(cmp.Compare(e.functions[a].seen, e.functions[b].seen), cmp.Compare(a, b))
+	}) {
+		if f := e.functions[function]; function != e.clock && f.seenIn != nil && f.seen < left && !polls(function) {
+			e.rare, left = append(e.rare, function), left-f.seen
+		}
+	}
 }
 
 func (e *Estimator) mixHasAllOf(w *Window) bool {
@@ -135,25 +176,34 @@ func (e *Estimator) mixHasAllOf(w *Window) bool {
 // AddCount takes a count of the clock, and appends estimates for the time since the last reading.
 // It reports whether the job's pace has changed so much that its mix of calls may have too.
 func (e *Estimator) AddCount(out []trace.Estimate, c *Count) (_ []trace.Estimate, changed bool) {
-	if !e.hasClock || c.Function != e.clock {
+	if _, counted := c.fees[e.clock]; !e.hasClock || !counted {
 		return out, true
 	}
 	e.Stalled(c.Cost())
-	ticks := c.ticks.All
-	pace, before := undisturbed(c.Span, c.Cost()).times(ticks/e.mix.calls[e.clock].count), e.functions[e.clock].rate
+	once, before := undisturbed(c.Span, c.Cost()), e.functions[e.clock].rate
+	ticks := c.ticks[e.clock]
+	pace := once.times(ticks / e.mix.calls[e.clock].count)
 	if ticks > 0 {
 		e.pace = pace.likely * e.mix.Length()
 	}
-	out = e.read(out, pace, c.End)
+	out = e.read(out, c.End, func(function uint16) (*Window, rate) {
+		if w := e.functions[function].seenIn; slices.Contains(e.rare, function) {
+			return w, once.times(c.ticks[function] / w.calls[function].count)
+		}
+		return e.mix, pace
+	})
 	return out, ticks == 0 || before >= 0 && !e.functions[e.clock].steady
 }
 
-// read takes the unprobed rate, at a time, of something that the mix holds once.
-func (e *Estimator) read(out []trace.Estimate, pace rate, time int64) []trace.Estimate {
+// read takes for each function a window with its kinds of calls, and the unprobed rate of something that this holds once.
+func (e *Estimator) read(out []trace.Estimate, time int64, paceOf func(function uint16) (*Window, rate)) []trace.Estimate {
 	readings := make(map[kind]reading, len(e.mix.kinds))
-	for k, t := range e.mix.kinds {
-		if pace.likely > 0 {
-			readings[k] = reading{pace.times(t.count), t.bytes / t.count, t.duration / e.mix.Length()}
+	for function := range e.functions {
+		w, pace := paceOf(function)
+		for k, t := range w.kinds {
+			if k.function == function && pace.likely > 0 {
+				readings[k] = reading{pace.times(t.count), t.bytes / t.count, e.mix.busy(k)}
+			}
 		}
 	}
 	first := len(out)
@@ -162,8 +212,8 @@ func (e *Estimator) read(out []trace.Estimate, pace rate, time int64) []trace.Es
 			continue // No window has had a look at it yet.
 		}
 		var now float64
-		if r := e.mix.calls[function]; r != nil {
-			now = r.count * pace.likely
+		if w, pace := paceOf(function); w.calls[function] != nil {
+			now = w.calls[function].count * pace.likely
 		}
 		agrees := f.rate >= 0 && now <= steadyRatio*f.rate && f.rate <= steadyRatio*now
 		// Where a steady stream has thinned out, its old rate still bounds it.
@@ -214,6 +264,7 @@ func (e *Estimator) End(out []trace.Estimate, function uint16, until int64, why 
 	slices.SortFunc(out[first:], compareEstimates)
 	delete(e.functions, function)
 	e.hasClock = e.hasClock && e.clock != function
+	e.rare = slices.DeleteFunc(e.rare, func(other uint16) bool { return other == function })
 	for k := range e.last {
 		if k.function == function {
 			delete(e.last, k)

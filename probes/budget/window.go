@@ -83,6 +83,14 @@ func (w *Window) Event(function uint16, e *trace.Event) {
 	t.count, t.bytes, t.duration = t.count+1, t.bytes+float64(max(e.Bytes, 0)), t.duration+float64(e.Duration)
 }
 
+// busy is the share of the window that was spent in calls of a kind.
+func (w *Window) busy(k kind) float64 {
+	if t := w.kinds[k]; t != nil {
+		return t.duration / w.Length()
+	}
+	return 0
+}
+
 // minBeats is how often a function must be called in a window to serve as its clock.
 const minBeats = 6
 
@@ -113,30 +121,34 @@ func (w *Window) Load(function uint16) Load {
 	return load
 }
 
-// A Count is what was seen of one process while only the entry of one function
-// was probed. That disturbs little, so the function is a clock that tells the job's pace.
+// A Count is what was seen of one process while only the entries of a few rare functions
+// were probed. That disturbs little, so they tell the job's pace.
 type Count struct {
 	Span
-	Function uint16
-	// Fee is what each tick costs its thread.
-	Fee   float64
-	ticks Threads
+	// fees has what each tick of a counted function costs its thread.
+	fees, ticks map[uint16]float64
+	costs       Threads
 }
 
 // NewCount is for a window that has just closed.
-func NewCount(span Span, function uint16, fee float64) *Count {
-	return &Count{span, function, fee, Threads{}}
+func NewCount(span Span, fees map[uint16]float64) *Count {
+	return &Count{Span: span, fees: fees, ticks: map[uint16]float64{}}
 }
 
-// Tick counts one entry of the function.
-func (c *Count) Tick(thread int32, time int64) { c.ticks.Add(thread, time, 1) }
+// Tick counts one entry of a function.
+func (c *Count) Tick(function uint16, thread int32, time int64) {
+	if fee, ok := c.fees[function]; ok {
+		c.ticks[function]++
+		c.costs.Add(thread, time, fee)
+	}
+}
 
 // A fee is measured in a tight loop. Between a job's own work a probe finds the caches cold, and costs
 // coldShare more, as a profile of LAMMPS shows. Ticks keep them warm before that adds mostCold of the time.
 const coldShare, mostCold = 0.7, 0.05
 
-// Cost is how long the probe held up the busiest thread.
+// Cost is how long the probes held up the busiest thread.
 func (c *Count) Cost() float64 {
-	warm := c.ticks.Busiest * c.Fee
+	warm := c.costs.Busiest
 	return min(warm+min(coldShare*warm, mostCold*c.Length()), c.Length())
 }

@@ -75,8 +75,8 @@ func (s *sampler) isSampled(placed *placement) bool { return s.meters[placed.ent
 func (s *sampler) tally(head *bpf.CallsRecord, fees fees) {
 	m, time, thread := s.meters[head.Function], int64(head.EndNs), int32(head.Thread)
 	if bpf.CallsRecordKind(head.Kind) == bpf.CallsRecordKindRECORD_TICK {
-		if c := s.count; c != nil && head.Function == c.Function && c.Holds(time, time) {
-			c.Tick(thread, time)
+		if c := s.count; c != nil && c.Holds(time, time) {
+			c.Tick(head.Function, thread, time)
 		}
 		return
 	}

@@ -74,10 +74,7 @@ func (g *governor) sample() *opening {
 	return g.seeAll(all)
 }
 
-func hasClock(p *process) bool {
-	_, _, ok := p.sampler.estimator.Clock()
-	return ok
-}
+func hasClock(p *process) bool { return p.sampler.estimator.HasClock() }
 
 func (g *governor) hasTurn(p *process) bool {
 	rank := g.out.Registry.Process(p.id).Rank
@@ -102,15 +99,21 @@ func (g *governor) seeAll(processes []*process) *opening {
 }
 
 func (g *governor) countClocks(processes []*process) *opening {
-	length, clocks := maxCount, map[*process]*placement{}
+	length, fees := maxCount, map[*process]map[uint16]float64{}
 	for _, p := range processes {
-		clock, unprobed, _ := p.sampler.estimator.Clock()
-		clocks[p] = p.sampler.meters[clock].placed
-		length = min(length, time.Duration(countCost/(g.fees.ofTick(clocks[p])*unprobed)))
+		functions, unprobed := p.sampler.estimator.ToCount()
+		fees[p] = map[uint16]float64{}
+		for _, function := range functions {
+			fees[p][function] = g.fees.ofTick(p.sampler.meters[function].placed)
+		}
+		length = min(length, time.Duration(countCost/(fees[p][functions[0]]*unprobed)))
 	}
-	o := g.open(processes, max(length, minCount), probeTick, func(p *process, placed *placement) bool { return clocks[p] == placed })
-	for p, placed := range clocks {
-		p.sampler.count = budget.NewCount(o.Span, placed.entry.Value, g.fees.ofTick(placed))
+	o := g.open(processes, max(length, minCount), probeTick, func(p *process, placed *placement) bool {
+		_, counted := fees[p][placed.entry.Value]
+		return counted && p.sampler.meters[placed.entry.Value].placed == placed
+	})
+	for _, p := range processes {
+		p.sampler.count = budget.NewCount(o.Span, fees[p])
 	}
 	return o
 }
