@@ -48,12 +48,16 @@ var (
 	peakMemory  = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
 )
 
+// traceRounds runs a ping-pong through a shell script, whose parent is the tracer.
+func (j *job) traceRounds(rounds int64, script string, tracer ...string) (result, []byte, error) {
+	j.command[1] = strconv.FormatInt(rounds, 10)
+	return j.time(slices.Concat(tracer, []string{"-o", j.traceDir(), "--", "sh", "-c", script, "sh"}, j.launch())...)
+}
+
 func (j *job) runPipeline(rounds int) (run pipelineRun, err error) {
 	defer os.RemoveAll(j.traceDir())
-	j.command[1] = strconv.Itoa(rounds)
-	// The shell's parent is the tracer.
-	inspect := []string{"sh", "-c", `"$@" && cat /proc/$PPID/task/*/schedstat /proc/$PPID/status`, "sh"}
-	_, printed, err := j.time(slices.Concat([]string{"taskset", "-c", rankCPUs()[0], *dmbpf, "run", "--exact", "-o", j.traceDir(), "--"}, inspect, j.launch())...)
+	_, printed, err := j.traceRounds(int64(rounds), `"$@" && cat /proc/$PPID/task/*/schedstat /proc/$PPID/status`,
+		"taskset", "-c", rankCPUs()[0], *dmbpf, "run", "--exact")
 	if err != nil {
 		return run, err
 	}

@@ -57,10 +57,7 @@ func soakSection(dir string) error {
 
 func (j *job) soak(t tool, rounds int64) (r result, megabytes []int, err error) {
 	defer os.RemoveAll(j.traceDir())
-	j.command[1] = strconv.FormatInt(rounds, 10)
-	// The shell's parent is the tracer.
-	watch := []string{"sh", "-c", `while sleep 1; do grep VmRSS /proc/$PPID/status; done & "$@"; kill $!`, "sh"}
-	r, printed, err := j.time(slices.Concat([]string{*dmbpf, "run", "-o", j.traceDir()}, t.flags, []string{"--"}, watch, j.launch())...)
+	r, printed, err := j.traceRounds(rounds, `while sleep 1; do grep VmRSS /proc/$PPID/status; done & "$@"; kill $!`, append([]string{*dmbpf, "run"}, t.flags...)...)
 	if err != nil {
 		return r, nil, err
 	}

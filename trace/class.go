@@ -98,12 +98,12 @@ func (x *Classes) find(event *Event, size, duration int8, packed *packedClass) *
 	}
 }
 
-// Find gives the number of a class that has one.
-func (x *Classes) Find(c *Class) (id ClassID, ok bool) {
+// Find gives the number of an event's class, if that has one.
+func (x *Classes) Find(e *Event) (id ClassID, ok bool) {
 	if len(x.All) == 0 {
 		return 0, false
 	}
-	slot := *x.find(new(c.Event()), c.SizeBits, c.DurationBits, new(packedClass))
+	slot := *x.find(e, sizeBits(e), durationBits(e), new(packedClass))
 	return ClassID(slot - 1), slot != 0
 }
 

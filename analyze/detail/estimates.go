@@ -20,7 +20,7 @@ func (l *lens) selectEstimates(all []trace.Estimate, window interval) (selected 
 		return nil
 	}
 	var classes trace.Classes
-	ids := convert(all, func(e *trace.Estimate) trace.ClassID { return classes.Number(new(trace.ClassOf(&e.Event))) })
+	ids := convert(all, func(e *trace.Estimate) trace.ClassID { return classes.Of(&e.Event) })
 	memberships, _ := l.summary.Memberships(classes.All)
 	for i := range all {
 		if e, m := &all[i], memberships[ids[i]]; m.Selected && e.Since < e.End && window.touches(e.Since, e.End) {

@@ -63,7 +63,7 @@ func (x *Index) findReturns(recording *trace.Recording, outlined int64) error {
 	}
 	return recording.ReplayRange(from, outlined, trace.SinkFunc(func(batch *trace.Batch) error {
 		for i := range batch.Events {
-			if class, ok := x.outline.Classes.Find(new(trace.ClassOf(&batch.Events[i]))); ok {
+			if class, ok := x.outline.Classes.Find(&batch.Events[i]); ok {
 				x.watch.addReturn(class, batch.Events[i].End)
 			}
 		}

@@ -26,7 +26,7 @@ func (x *Index) AddSums(start, end int64, sums []trace.Sum) {
 	s := &o.slices[at]
 	for i := range sums {
 		one := &sums[i]
-		class := o.Classes.Number(new(trace.ClassOf(&one.Last)))
+		class := o.Classes.Of(&one.Last)
 		x.watch.addReturn(class, one.Last.End)
 		if s.events += one.Count; one.Count == 1 && one.Last.End >= start {
 			s.alone = append(s.alone, newCall(&one.Last, class))

@@ -117,8 +117,7 @@ func (s *snapshot) number(events []trace.Event) (calls []call, complete bool) {
 	for chunk := range slices.Chunk(events, runLength) {
 		s.index.mutex.RLock()
 		for i := range chunk {
-			class := trace.ClassOf(&chunk[i])
-			if id, ok := s.numbering.Find(&class); ok && int(id) < len(s.classes) {
+			if id, ok := s.numbering.Find(&chunk[i]); ok && int(id) < len(s.classes) {
 				calls = append(calls, newCall(&chunk[i], id))
 			}
 		}

@@ -182,7 +182,7 @@ func (p *stepPainter) contenders() []contender {
 	for i := range p.operations {
 		if o := &p.operations[i]; p.window.holds(o.End, o.End) {
 			work, call := p.measure(o)
-			shown, ids = append(shown, contender{at: i, late: max(work, call)}), append(ids, classes.Number(new(trace.ClassOf(&o.Event))))
+			shown, ids = append(shown, contender{at: i, late: max(work, call)}), append(ids, classes.Of(&o.Event))
 		}
 	}
 	memberships, _ := p.summary.Memberships(classes.All)

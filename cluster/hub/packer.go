@@ -148,11 +148,11 @@ func (p *packer) addEvent(e *trace.Event) {
 		p.alone = append(p.alone, one)
 		return
 	}
-	class := trace.ClassOf(e)
+	like := *e
 	if e.Role == trace.Collective {
-		class.Stream ^= uint64(e.Comm) // Collectives are reported by communicator.
+		like.Stream ^= uint64(e.Comm) // Collectives are reported by communicator.
 	}
-	if id := int(p.classes.Number(&class)); id < len(o.Sums) {
+	if id := int(p.classes.Of(&like)); id < len(o.Sums) {
 		sum := &o.Sums[id]
 		sum.Last, sum.Count, sum.Bytes, sum.Duration = *e, sum.Count+1, sum.Bytes+one.Bytes, sum.Duration+one.Duration
 	} else {

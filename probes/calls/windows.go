@@ -66,11 +66,9 @@ func (g *governor) sample() *opening {
 			clocked = append(clocked, p)
 		}
 	}
-	if g.turn++; g.countsLeft > 0 {
-		g.countsLeft--
+	if g.countsLeft > 0 {
 		return g.countClocks(clocked)
 	}
-	g.countsLeft = countsPerWindow
 	return g.seeAll(all)
 }
 
@@ -166,6 +164,9 @@ func (g *governor) evaluate(o *opening) {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	pause, work := minPause, g.ownWork(o)
+	if g.repeating = o.disturbed; !g.repeating {
+		g.turn, g.countsLeft = g.turn+1, (g.countsLeft+countsPerWindow)%(countsPerWindow+1)
+	}
 	for _, p := range o.processes {
 		s := p.sampler
 		window, count := s.window, s.count
@@ -193,9 +194,7 @@ func (g *governor) evaluate(o *opening) {
 		s.account.Pay(cost)
 		pause = max(pause, s.account.Pause(cost))
 	}
-	if g.repeating = o.disturbed; o.disturbed {
-		g.countsLeft, g.turn = (g.countsLeft+1)%(countsPerWindow+1), g.turn-1
-	} else if len(o.processes) > 0 && !slices.ContainsFunc(o.processes, hasClock) {
+	if !g.repeating && len(o.processes) > 0 && !slices.ContainsFunc(o.processes, hasClock) {
 		g.countsLeft = 0
 	}
 	g.plan(pause)

@@ -101,6 +101,9 @@ func nameOf(mark *bpf.RegionRegionMark) string {
 
 // RegionAt implements [calls.Labeller]. Of a function and a range, the inner is the one that began last.
 func (d *decoder) RegionAt(id int32, start int64) trace.RegionID {
+	if len(d.threads) == 0 && d.level.began == 0 {
+		return 0
+	}
 	var innermost visit
 	consider := func(visits ...visit) {
 		for _, v := range slices.Backward(visits) {
