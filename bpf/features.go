@@ -28,6 +28,18 @@ func haveHelper(feature string, helper asm.BuiltinFunc) func() bool {
 	})
 }
 
+// KernelHas reports whether the kernel's BTF names a function or a type.
+func KernelHas(name string) bool {
+	kernel, err := KernelTypes.Kernel()
+	if err == nil {
+		_, err = kernel.AnyTypesByName(name)
+	}
+	return err == nil
+}
+
+// HaveSignalsToTasks reports whether a program can signal a task other than the current one.
+func HaveSignalsToTasks() bool { return !Disabled("signal_task") && KernelHas("bpf_send_signal_task") }
+
 // HaveFexit reports whether the kernel takes programs for the returns of its own functions.
 var HaveFexit = sync.OnceValue(func() bool {
 	trial, err := ebpf.NewCollectionWithOptions(&ebpf.CollectionSpec{Programs: map[string]*ebpf.ProgramSpec{"trial": {

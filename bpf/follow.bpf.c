@@ -8,12 +8,8 @@
 #define SIGCONT 18
 #define SIGSTOP 19
 #define SIGTTOU 22
-#define PROT_EXEC 4
-#define MAP_ANONYMOUS 0x20
 #define NS_PER_TICK 10000000
 #define PID_BITS 22
-
-enum syscall { SYS_MMAP = 9, SYS_CLONE = 56, SYS_FORK = 57, SYS_CLONE3 = 435 };
 
 enum change_kind {
   CHANGE_FORK,
@@ -57,8 +53,6 @@ EXPORT_TYPE(struct, change);
 volatile __u32 launcher_pid = 0;
 // Counts the changes that did not fit in the ring or the maps.
 volatile __u64 lost_changes = 0;
-// Shows that the kernel has not inlined the function that on_mmap is attached to.
-volatile bool saw_mmap = false;
 
 struct {
   __uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -116,12 +110,13 @@ static __always_inline __u64 identity_of(struct task_struct *task) {
   return BPF_CORE_READ(task, group_leader, start_boottime) / NS_PER_TICK << PID_BITS | pid_of(task);
 }
 
-// This is current_process(), except that it also sees a veiled one, whose entry is 0.
-static __always_inline __u64 followed_process(void) {
-  __u32 pid = current_pid();
+// Unlike current_process(), this also sees a veiled one, whose entry is 0.
+static __always_inline __u64 followed(struct task_struct *task, __u32 pid) {
   __u64 *process = bpf_map_lookup_elem(&traced, &pid);
-  return process ? *process ?: identity_of(current_task()) : 0;
+  return process ? *process ?: identity_of(task) : 0;
 }
+
+static __always_inline __u64 followed_process(void) { return followed(current_task(), current_pid()); }
 
 static __always_inline struct change *begin_change(enum change_kind kind, __u64 process) {
   struct change *change = bpf_ringbuf_reserve(&changes, sizeof(*change), 0);
@@ -167,13 +162,18 @@ static __always_inline bool is_launched(__u32 pid) {
   return its_pid != pid && listed && *listed == *launcher;
 }
 
-// Stops the current process before it runs another instruction, where that is allowed.
-static __always_inline bool hold(void) {
-  __u32 allowed = 0, pid = current_pid();
+// Notes that a process is about to be stopped, where that is allowed.
+static __always_inline bool may_hold(struct task_struct *task) {
+  __u32 allowed = 0, pid = pid_of(task);
   __u8 present = 1;
   if (node_tracer && !is_launched(pid)) return false;
-  if (!bpf_map_lookup_elem(&held, &allowed) || stop_would_show(current_task())) return false;
-  return !bpf_map_update_elem(&held, &pid, &present, BPF_ANY) && !bpf_send_signal_thread(SIGSTOP);
+  if (!bpf_map_lookup_elem(&held, &allowed) || stop_would_show(task)) return false;
+  return !bpf_map_update_elem(&held, &pid, &present, BPF_ANY);
+}
+
+// Stops the current process before it runs another instruction.
+static __always_inline bool hold(void) {
+  return may_hold(current_task()) && !bpf_send_signal_thread(SIGSTOP);
 }
 
 static __always_inline struct file_key key_of(struct file *file) {
@@ -273,67 +273,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_pid, struct linux_binprm
   return 0;
 }
 
-static __always_inline void after_mmap(struct pt_regs *registers, __u64 address) {
-  struct pt_regs call;
-  if (bpf_probe_read_kernel(&call, sizeof(call), registers)) return;
-  if (!(call.dx & PROT_EXEC) || call.r10 & MAP_ANONYMOUS) return;
-  __u64 process = followed_process();
-  if (!process) return;
-  struct task_struct *task = current_task();
-  struct file *mapped, **files = BPF_CORE_READ(task, files, fdt, fd);
-  if (bpf_probe_read_kernel(&mapped, sizeof(mapped), files + (__u32)call.r8)) return;
-  struct file_key file = key_of(mapped);
-  if (bpf_map_lookup_elem(&plain_files, &file)) return;
-  struct change *change = begin_change(CHANGE_MAP, process);
-  if (!change) return;
-  change->address = address;
-  change->file = file;
-  change->held = hold();
-  bpf_ringbuf_submit(change, 0);
-}
-
-static __always_inline void in_new_child(__u64 system_call) {
-  if (system_call != SYS_CLONE && system_call != SYS_FORK && system_call != SYS_CLONE3) return;
-  struct task_struct *task = current_task();
-  // A thread has its process's probes.
-  if (BPF_CORE_READ(task, pid) != BPF_CORE_READ(task, tgid)) return;
-  __u32 pid = current_pid();
-  __u64 process = followed_process();
-  struct allowance *allowance = bpf_map_lookup_elem(&probed, &pid);
-  if (!process || !allowance) return;
-  struct change *change = begin_change(CHANGE_START, process);
-  if (!change) return;
-  change->unaffordable = allowance->unaffordable;
-  change->held = !change->unaffordable && hold();
-  bpf_ringbuf_submit(change, 0);
-}
-
-SEC("fexit/__x64_sys_mmap")
-int BPF_PROG(on_mmap, struct pt_regs *registers, long result) {
-  if (!saw_mmap) saw_mmap = true;
-  if (result >= 0) after_mmap(registers, result);
-  return 0;
-}
-
-// Every new task passes through this function first.
-SEC("fexit/schedule_tail")
-int on_new_task(void *context) {
-  in_new_child(SYSTEM_CALL(orig_ax));
-  return 0;
-}
-
-// This stands in for those two. It runs after every system call on the node, so most leave on the result
-// alone.
-SEC("tp_btf/sys_exit")
-int BPF_PROG(on_syscall_exit, struct pt_regs *registers, long result) {
-  if (result < 0 || result & 0xfff) return 0;
-  __u64 number = registers->orig_ax;
-  if (number == SYS_MMAP)
-    after_mmap(registers, result);
-  else if (!result)
-    in_new_child(number);
-  return 0;
-}
+#include "follow_code.h"
 
 SEC("raw_tp/sched_process_exit")
 int on_exit(void *context) {

@@ -151,10 +151,12 @@ const (
 	FollowMapProbed         = "probed"
 	FollowMapThreads        = "threads"
 	FollowMapTraced         = "traced"
+	FollowProgOnChild       = "on_child"
 	FollowProgOnExec        = "on_exec"
 	FollowProgOnExit        = "on_exit"
 	FollowProgOnFork        = "on_fork"
 	FollowProgOnMmap        = "on_mmap"
+	FollowProgOnMmapUnlock  = "on_mmap_unlock"
 	FollowProgOnMove        = "on_move"
 	FollowProgOnNewTask     = "on_new_task"
 	FollowProgOnSyscallExit = "on_syscall_exit"
@@ -213,10 +215,12 @@ type FollowSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type FollowProgramSpecs struct {
+	OnChild       *ebpf.ProgramSpec `ebpf:"on_child"`
 	OnExec        *ebpf.ProgramSpec `ebpf:"on_exec"`
 	OnExit        *ebpf.ProgramSpec `ebpf:"on_exit"`
 	OnFork        *ebpf.ProgramSpec `ebpf:"on_fork"`
 	OnMmap        *ebpf.ProgramSpec `ebpf:"on_mmap"`
+	OnMmapUnlock  *ebpf.ProgramSpec `ebpf:"on_mmap_unlock"`
 	OnMove        *ebpf.ProgramSpec `ebpf:"on_move"`
 	OnNewTask     *ebpf.ProgramSpec `ebpf:"on_new_task"`
 	OnSyscallExit *ebpf.ProgramSpec `ebpf:"on_syscall_exit"`
@@ -313,10 +317,12 @@ type FollowVariables struct {
 //
 // It can be passed to LoadFollowObjects or ebpf.CollectionSpec.LoadAndAssign.
 type FollowPrograms struct {
+	OnChild       *ebpf.Program `ebpf:"on_child"`
 	OnExec        *ebpf.Program `ebpf:"on_exec"`
 	OnExit        *ebpf.Program `ebpf:"on_exit"`
 	OnFork        *ebpf.Program `ebpf:"on_fork"`
 	OnMmap        *ebpf.Program `ebpf:"on_mmap"`
+	OnMmapUnlock  *ebpf.Program `ebpf:"on_mmap_unlock"`
 	OnMove        *ebpf.Program `ebpf:"on_move"`
 	OnNewTask     *ebpf.Program `ebpf:"on_new_task"`
 	OnSyscallExit *ebpf.Program `ebpf:"on_syscall_exit"`
@@ -325,10 +331,12 @@ type FollowPrograms struct {
 
 func (p *FollowPrograms) Close() error {
 	return _FollowClose(
+		p.OnChild,
 		p.OnExec,
 		p.OnExit,
 		p.OnFork,
 		p.OnMmap,
+		p.OnMmapUnlock,
 		p.OnMove,
 		p.OnNewTask,
 		p.OnSyscallExit,

@@ -52,7 +52,7 @@ struct tty_struct___old {
   struct pid *pgrp;
 };
 
-enum pid_type { PIDTYPE_PGID = 2 };
+enum pid_type { PIDTYPE_PID, PIDTYPE_PGID = 2 };
 
 typedef struct {
   int counter;

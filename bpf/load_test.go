@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/btf"
 	"github.com/cilium/ebpf/rlimit"
 
 	"github.com/dmbpf/dmbpf/bpf"
@@ -21,17 +20,13 @@ func TestEveryObjectLoads(t *testing.T) {
 	if len(objects) == 0 {
 		t.Fatal("there is no object here")
 	}
-	kernel, err := btf.LoadKernelSpec()
-	if err != nil {
-		t.Fatal(err)
-	}
 	for _, object := range objects {
 		t.Run(object, func(t *testing.T) {
 			spec, err := ebpf.LoadCollectionSpec(object)
 			if err != nil {
 				t.Fatal(err)
 			}
-			dropOtherKernelsHooks(spec, kernel)
+			dropOtherKernelsHooks(spec)
 			loaded, err := bpf.Shared{}.LoadAll(spec)
 			if refusal, ok := errors.AsType[*ebpf.VerifierError](err); ok {
 				t.Fatalf("%v\n%-40v", err, refusal)
@@ -44,13 +39,16 @@ func TestEveryObjectLoads(t *testing.T) {
 }
 
 // dropOtherKernelsHooks leaves one of the two sets of hooks on sockets, and those on new code that can be loaded.
-func dropOtherKernelsHooks(spec *ebpf.CollectionSpec, kernel *btf.Spec) {
+func dropOtherKernelsHooks(spec *ebpf.CollectionSpec) {
 	unused := []string{bpf.NetProgSendExit, bpf.NetProgReceiveExit, bpf.NetProgSendPageExit}
-	if _, err := kernel.AnyTypesByName("btf_trace_sock_send_length"); err != nil {
+	if !bpf.KernelHas("btf_trace_sock_send_length") {
 		unused = []string{bpf.NetProgSendTracepoint, bpf.NetProgReceiveTracepoint}
 	}
 	if !bpf.HaveFexit() {
 		unused = append(unused, bpf.FollowProgOnMmap, bpf.FollowProgOnNewTask)
+	}
+	if !bpf.HaveSignalsToTasks() {
+		unused = append(unused, bpf.FollowProgOnMmapUnlock, bpf.FollowProgOnChild)
 	}
 	for _, name := range unused {
 		delete(spec.Programs, name)

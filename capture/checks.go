@@ -13,6 +13,7 @@ import (
 
 	"github.com/dmbpf/dmbpf/bpf"
 	"github.com/dmbpf/dmbpf/probes/calls"
+	"github.com/dmbpf/dmbpf/probes/follow"
 	"github.com/dmbpf/dmbpf/probes/region"
 )
 
@@ -48,8 +49,9 @@ var Checks = []Check{
 		_, err := os.Stat("/sys/bus/event_source/devices/uprobe")
 		return unless(err == nil, "the kernel has no uprobes; use one built with CONFIG_UPROBE_EVENTS=y")
 	}},
-	{"tracing of kernel functions", false, func() error {
-		return unless(bpf.HaveFexit(), "a tracepoint makes every system call on the node 0.1 to 0.2 µs slower while dmbpf runs")
+	{"hooks on new code alone", false, func() error {
+		return unless(len(follow.CodeHooks()) > 1, "every system call on the node takes 0.1 to 0.2 µs longer while dmbpf runs; "+
+			"Linux 6.13 has them, and so has any kernel that lets its functions be traced")
 	}},
 	{"sleepable uprobes", false, func() error {
 		return unless(bpf.HaveSleepableProbes(), "a call is lost or incomplete if the kernel is moving its memory just then; Linux 6.1 has them")

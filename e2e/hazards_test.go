@@ -40,8 +40,10 @@ func TestSeccompFilteredJob(t *testing.T) {
 	ringJob(t, testenv.OpenMPI4, filtered).inBothModes(t)
 }
 
-func TestKernelWithoutFunctionTracing(t *testing.T) {
-	t.Setenv("DMBPF_DISABLE", "fexit")
+func TestKernelWithoutHooksOnNewCodeAlone(t *testing.T) {
+	testenv.Root(t)
+	t.Setenv("DMBPF_DISABLE", "signal_task,fexit")
+	dmbpf(t, "", "doctor").succeeds().prints("without  hooks on new code")
 	ringJob(t, testenv.OpenMPI4).inBothModes(t)
 }
 

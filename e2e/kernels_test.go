@@ -69,7 +69,7 @@ func TestOlderKernels(t *testing.T) {
 	}
 }
 
-// checkFunctionHooks is for a guest, since the host's kernel may refuse fexit programs.
+// checkFunctionHooks is for a guest, since a newer kernel has other hooks.
 func checkFunctionHooks(t *testing.T, dir string) {
 	if r := readReport(t, dir); !r.Exact || r.total("MPI_Barrier").Count != 100 {
 		t.Errorf("the child's 100 calls were not all seen: %+v", r)

@@ -60,13 +60,15 @@ type Follower struct {
 		bpf.FollowVariables
 	}
 	// loaded holds the programs that this kernel takes.
-	loaded  *ebpf.Collection
-	shared  bpf.Shared
-	links   []link.Link
-	changes *ringbuf.Reader
-	guard   guard
-	notify  probes.Notify
-	watcher Watcher
+	loaded *ebpf.Collection
+	// codeHooks names those of them that report new code.
+	codeHooks []string
+	shared    bpf.Shared
+	links     []link.Link
+	changes   *ringbuf.Reader
+	guard     guard
+	notify    probes.Notify
+	watcher   Watcher
 	// budget is the watcher's, or 0 for none.
 	budget float64
 

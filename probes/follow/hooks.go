@@ -1,27 +1,39 @@
 package follow
 
 import (
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
+	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
 	"github.com/dmbpf/dmbpf/bpf"
 )
 
-// functionHooks see new code at no cost to other system calls, where the kernel lets its functions be traced.
-var functionHooks = []string{bpf.FollowProgOnMmap, bpf.FollowProgOnNewTask}
+// CodeHooks gives the sets of programs with which this kernel can report new code, best first. See bpf/follow_code.h.
+func CodeHooks() [][]string {
+	everyCall := []string{bpf.FollowProgOnSyscallExit}
+	switch {
+	case bpf.HaveSignalsToTasks() && bpf.KernelHas("btf_trace_mmap_lock_released"):
+		return [][]string{{bpf.FollowProgOnMmapUnlock, bpf.FollowProgOnChild}, everyCall}
+	case bpf.HaveFexit():
+		return [][]string{{bpf.FollowProgOnMmap, bpf.FollowProgOnNewTask}, everyCall}
+	}
+	return [][]string{everyCall}
+}
 
 func (f *Follower) load() error {
 	spec, err := bpf.LoadFollow()
 	if err != nil {
 		return err
 	}
-	if !bpf.HaveFexit() {
-		for _, name := range functionHooks {
-			delete(spec.Programs, name)
-		}
-	}
+	usable := slices.Concat(CodeHooks()...)
+	maps.DeleteFunc(spec.Programs, func(name string, program *ebpf.ProgramSpec) bool {
+		return program.Type == ebpf.Tracing && !slices.Contains(usable, name)
+	})
 	if f.loaded, err = f.shared.LoadAll(spec); err != nil {
 		return err
 	}
@@ -38,41 +50,50 @@ func (f *Follower) hook(tracepoint, program string) error {
 }
 
 // hookNewCode has the kernel report each mapping of code, and each child before it runs.
-func (f *Follower) hookNewCode() error {
-	if bpf.HaveFexit() && f.hookFunctions() {
-		return nil
+func (f *Follower) hookNewCode() (err error) {
+	for _, hooks := range CodeHooks() {
+		if err = f.tryHooks(hooks); err == nil {
+			f.codeHooks = hooks
+			break
+		}
 	}
-	attached, err := link.AttachTracing(link.TracingOptions{Program: f.loaded.Programs[bpf.FollowProgOnSyscallExit]})
-	if err != nil {
-		return fmt.Errorf("attach to tracepoint sys_exit: %w", err)
+	return err
+}
+
+func (f *Follower) tryHooks(hooks []string) error {
+	var links []link.Link
+	for _, name := range hooks {
+		attached, err := link.AttachTracing(link.TracingOptions{Program: f.loaded.Programs[name]})
+		if err != nil {
+			bpf.CloseTogether(links)
+			return fmt.Errorf("attach %s: %w", name, err)
+		}
+		links = append(links, attached)
 	}
-	f.links = append(f.links, attached)
+	if err := f.checkMmapIsSeen(); err != nil {
+		bpf.CloseTogether(links)
+		return err
+	}
+	f.links = append(f.links, links...)
 	return nil
 }
 
-// hookFunctions reports whether the hooks work, which they do not where the kernel's compiler has inlined its functions.
-func (f *Follower) hookFunctions() (sawMmap bool) {
-	var links []link.Link
-	for _, name := range functionHooks {
-		if attached, err := link.AttachTracing(link.TracingOptions{Program: f.loaded.Programs[name]}); err == nil {
-			links = append(links, attached)
-		}
+func (f *Follower) checkMmapIsSeen() error {
+	var seen bool
+	cleared := f.objects.SawMmap.Set(seen)
+	page, mapped := unix.Mmap(-1, 0, 1, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err := errors.Join(cleared, mapped, unix.Munmap(page), f.objects.SawMmap.Get(&seen)); err != nil || seen {
+		return err
 	}
-	_, _, _ = unix.Syscall6(unix.SYS_MMAP, 0, 0, 0, 0, 0, 0) // It is refused, which the hook sees too.
-	if len(links) < len(functionHooks) || f.objects.SawMmap.Get(&sawMmap) != nil || !sawMmap {
-		bpf.CloseTogether(links)
-		return false
-	}
-	f.links = append(f.links, links...)
-	return true
+	return errors.New("the kernel does not report new mappings")
 }
 
 // lostChanges counts those that found no room, and the times that a hook did not run because another task was preempted in it.
 func (f *Follower) lostChanges() (lost uint64, err error) {
-	if err := f.objects.LostChanges.Get(&lost); err != nil || !bpf.HaveFexit() {
-		return lost, err
+	if err := f.objects.LostChanges.Get(&lost); err != nil {
+		return 0, err
 	}
-	for _, name := range functionHooks {
+	for _, name := range f.codeHooks {
 		stats, err := f.loaded.Programs[name].Stats()
 		if err != nil {
 			return 0, err

@@ -21,20 +21,12 @@ var fallbacks = map[string]string{
 }
 
 // choosePrograms leaves in spec the programs that this kernel needs.
-func choosePrograms(spec *ebpf.CollectionSpec) error {
-	kernel, err := bpf.KernelTypes.Kernel()
-	if err != nil {
-		return fmt.Errorf("read the kernel's types: %w", err)
-	}
-	has := func(name string) bool {
-		_, err := kernel.AnyTypesByName(name)
-		return err == nil
-	}
-	if !has("btf_trace_sock_send_length") || bpf.Disabled("sock_tracepoints") {
+func choosePrograms(spec *ebpf.CollectionSpec) {
+	if !bpf.KernelHas("btf_trace_sock_send_length") || bpf.Disabled("sock_tracepoints") {
 		delete(spec.Programs, bpf.NetProgSendTracepoint)
 		delete(spec.Programs, bpf.NetProgReceiveTracepoint)
 		for function, program := range fallbacks {
-			if has(function) {
+			if bpf.KernelHas(function) {
 				spec.Programs[function] = spec.Programs[program].Copy()
 				spec.Programs[function].AttachTo = function
 			}
@@ -43,7 +35,6 @@ func choosePrograms(spec *ebpf.CollectionSpec) error {
 	for _, program := range fallbacks {
 		delete(spec.Programs, program)
 	}
-	return nil
 }
 
 // attached is the loaded object and the links that keep its programs running.
@@ -53,9 +44,7 @@ type attached struct {
 }
 
 func attach(shared bpf.Shared, spec *ebpf.CollectionSpec) (*attached, error) {
-	if err := choosePrograms(spec); err != nil {
-		return nil, err
-	}
+	choosePrograms(spec)
 	collection, err := shared.LoadAll(spec)
 	if err != nil {
 		return nil, err
