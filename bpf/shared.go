@@ -38,8 +38,10 @@ func (s Shared) load(spec *ebpf.CollectionSpec, load func(ebpf.CollectionOptions
 			return err
 		}
 	}
-	if probe := spec.Programs["on_probe"]; probe != nil && HaveSleepableProbes() {
-		makeSleepable(probe)
+	if probe := spec.Programs["on_probe"]; probe != nil {
+		if keepOnTaskStack(probe); HaveSleepableProbes() {
+			makeSleepable(probe)
+		}
 	}
 	replacements := map[string]*ebpf.Map{}
 	for name, shared := range s.Maps {

@@ -53,7 +53,7 @@ func (i image) pack() string {
 
 // boot runs a guest without a network until it powers off. It returns the emulator, whose output is
 // the console, and a folder with the tar archive unpacked that the guest wrote to its second serial port.
-func boot(t *testing.T, kernel, initramfs string) (emulator *process, results string) {
+func boot(t *testing.T, kernel, initramfs, preemption string) (emulator *process, results string) {
 	t.Helper()
 	const emulatedPatience = 6 * time.Minute
 	archive, results := filepath.Join(t.TempDir(), "results.tar"), t.TempDir()
@@ -62,7 +62,7 @@ func boot(t *testing.T, kernel, initramfs string) (emulator *process, results st
 	emulator = start(t, "", testenv.Program(t, "qemu-system-x86_64"),
 		"-accel", "tcg,thread=single", "-smp", "2", "-m", "1536", "-nodefaults", "-display", "none", "-no-reboot",
 		"-serial", "stdio", "-serial", "file:"+archive, "-kernel", kernel, "-initrd", initramfs,
-		"-append", "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable rcupdate.rcu_expedited=1")
+		"-append", "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable rcupdate.rcu_expedited=1 oops=panic preempt="+preemption)
 	emulator.patience = emulatedPatience
 	emulator.succeeds()
 	if info, err := os.Stat(archive); err != nil || info.Size() == 0 {

@@ -27,7 +27,7 @@ func TestExceptionPassesThroughATracedCall(t *testing.T) {
 func TestArgumentsInPagesThatAreNotMapped(t *testing.T) {
 	testenv.Root(t)
 	dir, mpi := t.TempDir(), testenv.OpenMPI4
-	runTraced(t, dir, mpi.Launch(t, 1, mpi.Compile(t, "testdata/unmapped.c")), "--exact").succeeds()
+	runTraced(t, dir, mpi.Launch(t, 1, mpi.Compile(t, "testdata/unmapped.c", "-DROUNDS=20")), "--exact").succeeds()
 	got := readReport(t, dir)
 	if got.checkTotals(t, map[string][3]int64{"MPI_Irecv": {20, 0, 80}, "MPI_Send": {20, 0, 80}, "MPI_Waitall": {20, 0, 0}}); !got.Exact {
 		t.Errorf("the report is not exact: %+v", got)

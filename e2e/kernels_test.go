@@ -19,6 +19,7 @@ func guestImage(t *testing.T) string {
 	guest.addProgram(withTally(t, mpi, "testdata/ring.c"), "/bin/ring")
 	guest.addProgram(mpi.Compile(t, "testdata/hot.c"), "/bin/hot")
 	guest.addProgram(mpi.Compile(t, "testdata/forks.c", "-DCHILDREN=1"), "/bin/forks")
+	guest.addProgram(mpi.Compile(t, "testdata/unmapped.c", "-DROUNDS=4000"), "/bin/unmapped")
 	guest.addProgram(compileSockets(t), "/bin/sockets")
 
 	loader := filepath.Join(t.TempDir(), "load.test")
@@ -31,12 +32,16 @@ func guestImage(t *testing.T) string {
 	return guest.pack()
 }
 
-func TestOlderKernels(t *testing.T) {
+func TestOtherKernels(t *testing.T) {
 	initramfs := guestImage(t)
-	for version, links := range map[string]string{"6.1": "without  uprobe_multi", "6.12": "ok       uprobe_multi"} {
+	for version, links := range map[string]string{"6.1": "without  uprobe_multi", "6.12": "ok       uprobe_multi", "recent": "ok       uprobe_multi"} {
 		t.Run(version, func(t *testing.T) {
 			t.Parallel()
-			guest, results := boot(t, testenv.File(t, testenv.Cached(t, "kernels/vmlinuz-"+version)), initramfs)
+			preemption := "voluntary"
+			if version == "recent" {
+				preemption = "full"
+			}
+			guest, results := boot(t, testenv.File(t, testenv.Cached(t, "kernels/vmlinuz-"+version)), initramfs, preemption)
 			check := func(name string, more func(t *testing.T, dir string)) {
 				t.Run(name, func(t *testing.T) {
 					dir := filepath.Join(results, name)
@@ -64,12 +69,17 @@ func TestOlderKernels(t *testing.T) {
 			if version == "6.12" {
 				check("forks", checkFunctionHooks)
 			}
+			if version == "recent" {
+				check("crowd", func(t *testing.T, dir string) {
+					readReport(t, dir).checkTotals(t, map[string][3]int64{"MPI_Irecv": {8000, 0, 32000}, "MPI_Send": {8000, 0, 32000}})
+				})
+			}
 			check("sampling", func(t *testing.T, dir string) { checkSampled(t, dir, readNumber(t, dir, "sends.txt")) })
 		})
 	}
 }
 
-// checkFunctionHooks is for a guest, since a newer kernel has other hooks.
+// checkFunctionHooks is for a guest, since the host's kernel may refuse fexit programs.
 func checkFunctionHooks(t *testing.T, dir string) {
 	if r := readReport(t, dir); !r.Exact || r.total("MPI_Barrier").Count != 100 {
 		t.Errorf("the child's 100 calls were not all seen: %+v", r)

@@ -14,6 +14,7 @@ need_test() {
   debian qemu-system-x86 busybox-static cpio qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
   kernel 6.1 linux-image-cloud-amd64
   kernel 6.12 linux-image-6.12-cloud-amd64
+  recent_kernel
   debian_unstarted munge slurmctld slurmd prometheus nats-server
   debian slurm-client libpmix-dev
   conda openmpi5 openmpi=5 mpi4py
@@ -102,10 +103,41 @@ kernel() {
     echo "setup: Debian 12's Linux $1 is not on offer here, so its tests will skip unless $image is provided" >&2
     return
   fi
+  unpack_kernel "$package" "$image"
+}
+
+# recent_kernel takes the oldest of Debian 13's backports, which are all newer than 6.12.
+recent_kernel() {
+  image=$cache/kernels/vmlinuz-recent
+  [ ! -s "$image" ] || return 0
+  apt=$(mktemp -d)
+  mkdir -p "$apt/lists/partial"
+  set -- -o Dir::Etc::sourcelist="$apt/sources.list" -o Dir::Etc::sourceparts=- -o Dir::State::lists="$apt/lists" -o Dir::Cache="$apt"
+  package=
+  if command -v apt-cache >/dev/null; then
+    update_package_lists
+    # shellcheck disable=SC2016 # apt fills it in.
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie-backports main" >"$apt/sources.list"
+    ! apt-get "$@" -q update || package=$(apt-cache "$@" pkgnames linux- |
+      grep -E '^linux-(binary|image)-[0-9].*-cloud-amd64$' | sort -t - -k 3,3V -k 2,2 | head -n 1)
+  fi
+  if [ -n "$package" ]; then
+    unpack_kernel "$package" "$image" "$@"
+  else
+    echo "setup: Debian 13's backports are not on offer here, so a kernel's tests will skip unless $image is provided" >&2
+  fi
+  rm -r "$apt"
+}
+
+# unpack_kernel PACKAGE IMAGE [APT_OPTION...]
+unpack_kernel() {
+  package=$1 image=$2
+  shift 2
   mkdir -p "$cache/kernels"
   download=$(mktemp -d "$image.XXXXXX")
-  (cd "$download" && apt-get -q download "$package" && dpkg-deb --fsys-tarfile ./*.deb | tar -x ./boot)
-  mv "$download"/boot/vmlinuz-* "$image"
+  (cd "$download" && apt-get "$@" -q download "$package" && dpkg-deb --fsys-tarfile ./*.deb | tar -xO --wildcards '*/vmlinuz*' >vmlinuz)
+  mv "$download/vmlinuz" "$image"
   rm -r "$download"
 }
 

@@ -73,11 +73,17 @@ case_node() {
   wait $tracer
 }
 
-# With a perf event for each probe, it would take minutes.
+# It takes minutes without uprobe_multi, and one kernel is enough to try the fexit programs.
 case_forks() {
-  if uname -r | grep -q '^6\.1\.'; then return; fi
+  uname -r | grep -q '^6\.12\.' || return 0
   # shellcheck disable=SC2016 # The tracer is the parent of that shell.
-  dmbpf run --only mpi --exact -o job.dmbpf -- sh -c 'grep -sh ^attach_type /proc/$PPID/fdinfo/* >links.txt; exec forks'
+  DMBPF_DISABLE=signal_task dmbpf run --only mpi --exact -o job.dmbpf -- sh -c 'grep -sh ^attach_type /proc/$PPID/fdinfo/* >links.txt; exec forks'
+}
+
+# Two processes preempt each other inside the probes. See bpf/private_stack.go.
+case_crowd() {
+  if uname -r | grep -Eq '^6\.12?\.'; then return; fi
+  dmbpf run --only mpi --exact -o job.dmbpf -- taskset -c 0 sh -c 'unmapped & unmapped; wait'
 }
 
 case_sampling() {
@@ -88,7 +94,7 @@ case_sampling() {
   wait $tracer
 }
 
-for name in objects doctor run attach node forks sampling; do
+for name in objects doctor run attach node forks crowd sampling; do
   echo "=== $name at $(cut -d ' ' -f 1 /proc/uptime) s"
   mkdir /results/$name
   (
