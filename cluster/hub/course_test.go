@@ -43,3 +43,27 @@ func TestAClockSeldomBendsAndStaysWithinItsDoubt(t *testing.T) {
 		}
 	}
 }
+
+func TestDoubtCoversTheSliceInWhichAClockIsBroughtIn(t *testing.T) {
+	const start, ahead, wallError = int64(time.Hour), int64(18e17), int64(100 * time.Millisecond)
+	p := newPacker(trace.Info{Start: start, WallStart: time.Unix(0, start+ahead+wallError)})
+	var missAtStart, known int64
+	for now := start; now < start+20*slice; now += slice {
+		if now > start+10*slice {
+			p.hear(pong{Time: now + 50_000 + ahead, Known: true}, now, now+100_000)
+		}
+		p.add(&trace.Batch{Until: now})
+		for _, done := range p.done {
+			if done.Doubt != trace.Unknown {
+				if known++; missAtStart > done.Doubt {
+					t.Errorf("a slice begins %d ns off, with a doubt of %d", missAtStart, done.Doubt)
+				}
+			}
+			missAtStart = done.End - done.Until - ahead
+		}
+		p.done = nil
+	}
+	if known == 0 || missAtStart > 1e6 {
+		t.Errorf("after %d slices with a doubt, the clock is %d ns off", known, missAtStart)
+	}
+}

@@ -26,9 +26,9 @@ type packer struct {
 	course     course
 
 	open packet
-	// began is where the open packet's slice does. Its sums are numbered by classes.
-	began   int64
-	classes trace.Classes
+	// began is where the open packet's slice does, with the hub's lead there and the doubt of that. Its sums are numbered by classes.
+	began, beganOffset, beganDoubt int64
+	classes                        trace.Classes
 	// alone holds the calls that began before the slice, which a view must place one by one.
 	alone  []trace.Sum
 	events int64
@@ -46,7 +46,7 @@ func (r reading) doubtAt(time int64) int64 {
 }
 
 func newPacker(info trace.Info) *packer {
-	p := &packer{info: info, wantsWhole: true, quota: firstQuota}
+	p := &packer{info: info, wantsWhole: true, quota: firstQuota, beganDoubt: trace.Unknown}
 	p.reading = reading{offset: p.wallOffset(), doubt: trace.Unknown}
 	p.course.through = p.reading
 	return p
@@ -73,7 +73,8 @@ func (p *packer) begin() {
 		end = (p.info.Start+p.reading.offset)/slice*slice + slice
 	}
 	until := end - p.course.offsetAt(end)
-	if last.End != 0 {
+	if p.beganOffset = end - until; last.End != 0 {
+		p.beganOffset = last.End - last.Until
 		// A clock that is far off is brought in over several slices, and never runs back.
 		until = min(max(until, last.Until+slice/2), last.Until+2*slice)
 	}
@@ -81,13 +82,24 @@ func (p *packer) begin() {
 	p.began, p.classes, p.alone = last.Until, trace.Classes{}, nil
 }
 
+// doubtOf gives how far off an offset may be at a time on the node.
+func (p *packer) doubtOf(time, offset int64) int64 {
+	if p.reading.doubt == trace.Unknown {
+		return trace.Unknown
+	}
+	return p.reading.doubtAt(time) + max(offset-p.reading.offset, p.reading.offset-offset)
+}
+
 func (p *packer) cut() {
 	done := p.open
 	done.Sums, done.Ahead = append(done.Sums, p.alone...), p.wallOffset()-p.reading.offset
-	if done.Doubt = p.reading.doubtAt(done.Until); done.Doubt != trace.Unknown {
-		behind := done.End - done.Until - p.reading.offset
-		done.Doubt += max(behind, -behind)
+	// Times in the slice lie on a line between its ends.
+	atStart := p.doubtOf(p.began, p.beganOffset)
+	if p.beganDoubt != trace.Unknown {
+		atStart = min(atStart, p.beganDoubt)
 	}
+	p.beganDoubt = p.doubtOf(done.Until, done.End-done.Until)
+	done.Doubt = max(atStart, p.beganDoubt)
 	if p.wantsWhole {
 		r := done.Rows
 		done.Rows, done.Whole, p.wantsWhole = p.catalog, true, false
