@@ -109,6 +109,15 @@ func TestSamplingDoesNotExposeTheLibrarysOwnCalls(t *testing.T) {
 	}
 }
 
+func TestCountsLeaveOutTheLibrarysOwnCalls(t *testing.T) {
+	dir, mpi := t.TempDir(), testenv.MPICH4
+	job := runTraced(t, dir, mpi.Launch(t, 1, mpi.Compile(t, "testdata/gathers_and_writes.c")), "--only", "mpi").succeeds()
+	r, made := readReport(t, dir), int64(number(t, job.stdout()))
+	if i := slices.IndexFunc(r.Calls, func(call reportCall) bool { return call.Op == "MPI_Allgather" }); i < 0 || r.Calls[i].CountLow > made {
+		t.Errorf("the job gathered %d times, and the report has %+v", made, r.Calls)
+	}
+}
+
 func TestForksPastTheBudgetAreGapsAndALastingChildIsProbed(t *testing.T) {
 	mpi := testenv.OpenMPI4
 	for children, affordable := range map[int]bool{10: true, 300: false} {

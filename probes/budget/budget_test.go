@@ -170,51 +170,87 @@ func TestEstimatesHoldTheTruthThoughWindowsSlowTheJob(t *testing.T) {
 	})
 }
 
-// Most windows hold one call of the rare function, and some none or two.
-func TestRareFunctionIsCountedBesideTheClock(t *testing.T) {
-	const clock, rare, step, stepsPerRare = 1, 2, 20_000, 70
-	calls := func(span Span, visit func(function uint16, time int64)) {
+const rareFunction, step = 2, 20_000
+
+// sampleRare samples a job with a clock that ticks at each step, and a rare function. It returns the estimates of that since a time.
+func sampleRare(seed uint64, since, until int64, rareAt func(step int64) (bytes int64)) (count, bytes, time float64) {
+	const clock = 1
+	calls := func(span Span, visit func(function uint16, time, bytes int64)) {
 		for n := span.Start/step + 1; n*step < span.End; n++ {
-			if visit(clock, n*step); n%stepsPerRare < 1 {
-				visit(rare, n*step)
+			if visit(clock, n*step, 0); rareAt(n) > 0 {
+				visit(rareFunction, n*step, rareAt(n))
 			}
 		}
 	}
-	for seed := range uint64(50) {
-		random, e := rand.New(rand.NewPCG(seed, 1)), NewEstimator(1)
-		e.Begin(clock, clock, 0)
-		e.Begin(rare, rare, 0)
-		var estimates []trace.Estimate
-		var now, likely int64
-		for opening := range 60 {
-			now += 40_000_000 + random.Int64N(20_000_000)
-			if opening%5 == 0 {
-				w := NewWindow(Span{now, now + 1_000_000 + random.Int64N(1_000_000)})
-				calls(w.Span, func(function uint16, time int64) {
-					w.Call(function, 0, time, 0)
-					w.Event(function, &trace.Event{Op: trace.OpID(function)})
-				})
-				estimates = e.AddWindow(estimates, w, func(uint16) bool { return false })
-				continue
-			}
-			counted, _ := e.ToCount()
-			fees := map[uint16]float64{}
-			for _, function := range counted {
-				fees[function] = 0
-			}
-			c := NewCount(Span{now, now + 8_000_000}, fees)
-			calls(c.Span, func(function uint16, time int64) { c.Tick(function, 0, time) })
-			estimates, _ = e.AddCount(estimates, c)
+	random, e := rand.New(rand.NewPCG(seed, 1)), NewEstimator(1)
+	e.Begin(clock, clock, 0)
+	e.Begin(rareFunction, rareFunction, 0)
+	var estimates []trace.Estimate
+	for now, opening := int64(0), 0; now < until; opening++ {
+		now = min(now+40_000_000+random.Int64N(20_000_000), until)
+		if opening%5 == 0 {
+			w := NewWindow(Span{now, now + 1_000_000 + random.Int64N(1_000_000)})
+			calls(w.Span, func(function uint16, time, bytes int64) {
+				w.Call(function, 0, time, 0)
+				w.Event(function, &trace.Event{Op: trace.OpID(function), Bytes: bytes, Duration: 1000})
+			})
+			estimates = e.AddWindow(estimates, w, func(uint16) bool { return false })
+			continue
 		}
-		since := now / 2 // Both functions have been seen by then.
-		for _, estimate := range estimates {
-			if estimate.Op == rare && estimate.End > since {
-				estimate.Cut(max(estimate.Since, since), estimate.End)
-				likely += estimate.Count
-			}
+		counted, _ := e.ToCount()
+		fees := map[uint16]float64{}
+		for _, function := range counted {
+			fees[function] = 0
 		}
-		if truth := float64(now-since) / step / stepsPerRare; math.Abs(float64(likely)/truth-1) > 0.06 {
-			t.Errorf("seed %d: %d for %.0f", seed, likely, truth)
+		c := NewCount(Span{now, now + 8_000_000}, fees)
+		calls(c.Span, func(function uint16, time, _ int64) { c.Tick(function, 0, time) })
+		estimates, _ = e.AddCount(estimates, c)
+	}
+	for _, estimate := range estimates {
+		if estimate.Op == rareFunction && estimate.End > since {
+			estimate.Cut(max(estimate.Since, since), estimate.End)
+			n := float64(estimate.Count)
+			count, bytes, time = count+n, bytes+n*float64(estimate.Bytes), time+n*float64(estimate.Duration)
+		}
+	}
+	return count, bytes, time
+}
+
+func every(steps, bytes int64) func(int64) int64 {
+	return func(n int64) int64 {
+		if n%steps != 0 {
+			return 0
+		}
+		return bytes
+	}
+}
+
+// Most windows hold one call of the rare function, and some none or two.
+func TestRareFunctionIsCountedBesideTheClock(t *testing.T) {
+	const since, until, steps, seeds = 1e9, 3e9, 60, 50
+	var squares float64
+	for seed := range uint64(seeds) {
+		count, _, time := sampleRare(seed, since, until, every(steps, 8))
+		if squares += math.Pow(count/((until-since)/step/steps)-1, 2); math.Abs(time/count/1000-1) > 0.05 {
+			t.Errorf("seed %d: a call takes %.0f ns", seed, time/count)
+		}
+	}
+	if spread := math.Sqrt(squares / seeds); spread > 0.05 {
+		t.Errorf("estimates are off by %.0f%%", 100*spread)
+	}
+}
+
+func TestRareFunctionDoesNotKeepTheSizeOfItsFirstCalls(t *testing.T) {
+	const change, since, until = 2e9, 3e9, 10e9
+	for seed := range uint64(20) {
+		count, bytes, _ := sampleRare(seed, since, until, func(n int64) int64 {
+			if n*step < change {
+				return every(10, 1<<20)(n)
+			}
+			return every(1500, 8)(n)
+		})
+		if bytes != 8*count {
+			t.Errorf("seed %d: %.0f bytes in %.0f calls", seed, bytes, count)
 		}
 	}
 }

@@ -21,6 +21,8 @@ const (
 	steadyRatio = 3
 	// A function must have kept its ways over this many readings for its calls to have an upper bound.
 	steadyReadings = 4
+	// A rare function is counted if this share of the windows has seen it.
+	oftenShare = 0.6
 )
 
 // A rate is in events a nanosecond of the unprobed job. An unbounded high is +Inf.
@@ -60,6 +62,8 @@ type Estimator struct {
 	hasClock bool
 	// rare lists the functions that are counted beside the clock.
 	rare []uint16
+	// windows counts the latest windows, of which the older ones count less.
+	windows float64
 	// pace is how many times faster the job was in the last reading than in mix.
 	pace float64
 }
@@ -75,9 +79,12 @@ type past struct {
 	steady, faded bool
 	// agreed counts the readings that agreed with the one before.
 	agreed int
-	// seenIn is the last window that saw it, and seen how many calls the latest windows did, the older ones counting less.
-	seenIn *Window
-	seen   float64
+	// seenIn is the last window if that saw it. Of the latest windows, in which the older ones count less,
+	// seen is how many calls they saw, and seenOften how many of them saw any.
+	seenIn          *Window
+	seen, seenOften float64
+	// sample is the window whose calls stand for those that are counted, while it is counted beside the clock.
+	sample *Window
 }
 
 // NewEstimator is for one process.
@@ -141,15 +148,17 @@ func (e *Estimator) AddWindow(out []trace.Estimate, w *Window, polls func(functi
 
 func (e *Estimator) remember(w *Window) {
 	const fading = 0.8
+	e.windows = fading*e.windows + 1
 	for function, f := range e.functions {
-		if f.seen *= fading; w.calls[function] != nil {
-			f.seenIn, f.seen = w, f.seen+w.calls[function].count
+		if f.seen, f.seenOften, f.seenIn = fading*f.seen, fading*f.seenOften, nil; w.calls[function] != nil {
+			f.seen, f.seenOften, f.seenIn = f.seen+w.calls[function].count, f.seenOften+1, w
 		}
 	}
 }
 
 // chooseRare takes the functions that are together rarer than the clock, since a window holds too few of their calls.
-// It goes by earlier windows. To trust the new one only where it has many calls would make estimates too high.
+// It goes by earlier windows: to trust the new one only where it has many calls would make estimates too high.
+// Most windows must see such a function, or the sizes and peers of its calls would be those of long ago.
 func (e *Estimator) chooseRare(polls func(function uint16) bool) {
 	if e.rare = e.rare[:0]; !e.hasClock {
 		return
@@ -158,7 +167,11 @@ func (e *Estimator) chooseRare(polls func(function uint16) bool) {
 	for _, function := range slices.SortedFunc(maps.Keys(e.functions), func(a, b uint16) int {
 		return cmp.Or(cmp.Compare(e.functions[a].seen, e.functions[b].seen), cmp.Compare(a, b))
 	}) {
-		if f := e.functions[function]; function != e.clock && f.seenIn != nil && f.seen < left && !polls(function) {
+		f := e.functions[function]
+		if f.sample = f.seenIn; e.mix.calls[function] != nil {
+			f.sample = e.mix
+		}
+		if function != e.clock && f.sample != nil && f.seenOften > oftenShare*e.windows && f.seen < left && !polls(function) {
 			e.rare, left = append(e.rare, function), left-f.seen
 		}
 	}
@@ -187,10 +200,15 @@ func (e *Estimator) AddCount(out []trace.Estimate, c *Count) (_ []trace.Estimate
 		e.pace = pace.likely * e.mix.Length()
 	}
 	out = e.read(out, c.End, func(function uint16) (*Window, rate) {
-		if w := e.functions[function].seenIn; slices.Contains(e.rare, function) {
-			return w, once.times(c.ticks[function] / w.calls[function].count)
+		if !slices.Contains(e.rare, function) {
+			return e.mix, pace
 		}
-		return e.mix, pace
+		w := e.functions[function].sample
+		own := once.times(c.ticks[function] / w.calls[function].count)
+		if w != e.mix {
+			own.low = 0 // Its calls may have changed since.
+		}
+		return w, own
 	})
 	return out, ticks == 0 || before >= 0 && !e.functions[e.clock].steady
 }
@@ -202,7 +220,7 @@ func (e *Estimator) read(out []trace.Estimate, time int64, paceOf func(function 
 		w, pace := paceOf(function)
 		for k, t := range w.kinds {
 			if k.function == function && pace.likely > 0 {
-				readings[k] = reading{pace.times(t.count), t.bytes / t.count, e.mix.busy(k)}
+				readings[k] = reading{pace.times(t.count), t.bytes / t.count, t.duration * pace.likely / e.pace}
 			}
 		}
 	}

@@ -83,14 +83,6 @@ func (w *Window) Event(function uint16, e *trace.Event) {
 	t.count, t.bytes, t.duration = t.count+1, t.bytes+float64(max(e.Bytes, 0)), t.duration+float64(e.Duration)
 }
 
-// busy is the share of the window that was spent in calls of a kind.
-func (w *Window) busy(k kind) float64 {
-	if t := w.kinds[k]; t != nil {
-		return t.duration / w.Length()
-	}
-	return 0
-}
-
 // minBeats is how often a function must be called in a window to serve as its clock.
 const minBeats = 6
 
@@ -137,10 +129,13 @@ func NewCount(span Span, fees map[uint16]float64) *Count {
 
 // Tick counts one entry of a function.
 func (c *Count) Tick(function uint16, thread int32, time int64) {
-	if fee, ok := c.fees[function]; ok {
-		c.ticks[function]++
-		c.costs.Add(thread, time, fee)
-	}
+	c.ticks[function]++
+	c.Nested(function, thread, time)
+}
+
+// Nested books the cost of an entry that is no call of the job's.
+func (c *Count) Nested(function uint16, thread int32, time int64) {
+	c.costs.Add(thread, time, c.fees[function])
 }
 
 // A fee is measured in a tight loop. Between a job's own work a probe finds the caches cold, and costs

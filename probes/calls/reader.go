@@ -145,7 +145,7 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 	kind := bpf.CallsRecordKind(head.Kind)
 	if kind == bpf.CallsRecordKindRECORD_STARTED {
 		for i, api := range r.apis {
-			if uint8(api.Layer()) == head.Layer {
+			if uint8(api.Layer()) == head.Layer && int64(head.EndNs) >= p.layers[i].gap.End {
 				p.layers[i].gap = trace.Gap{}
 			}
 		}
@@ -153,7 +153,7 @@ func (r *reader) decode(head *bpf.CallsRecord) {
 	}
 	if kind == bpf.CallsRecordKindRECORD_TICK || kind == bpf.CallsRecordKindRECORD_NESTED {
 		if p.sampler != nil {
-			p.sampler.tally(head, r.fees)
+			p.sampler.tally(p, head, r.fees)
 		}
 		return
 	}

@@ -72,11 +72,15 @@ func (s *sampler) addLibrary(library *probedLibrary) {
 func (s *sampler) isSampled(placed *placement) bool { return s.meters[placed.entry.Value].isSampled() }
 
 // tally takes the records that stand for no event: a clock's ticks, and a library's calls to itself.
-func (s *sampler) tally(head *bpf.CallsRecord, fees fees) {
+func (s *sampler) tally(p *process, head *bpf.CallsRecord, fees fees) {
 	m, time, thread := s.meters[head.Function], int64(head.EndNs), int32(head.Thread)
 	if bpf.CallsRecordKind(head.Kind) == bpf.CallsRecordKindRECORD_TICK {
-		if c := s.count; c != nil && c.Holds(time, time) {
-			c.Tick(head.Function, thread, time)
+		if c := s.count; c != nil && m != nil && c.Holds(time, time) {
+			if s.exposed && p.callsItself(m.placed, head.ReturnAddress) {
+				c.Nested(head.Function, thread, time)
+			} else {
+				c.Tick(head.Function, thread, time)
+			}
 		}
 		return
 	}

@@ -108,7 +108,7 @@ func (g *governor) countClocks(processes []*process) *opening {
 	}
 	o := g.open(processes, max(length, minCount), probeTick, func(p *process, placed *placement) bool {
 		_, counted := fees[p][placed.entry.Value]
-		return counted && p.sampler.meters[placed.entry.Value].placed == placed
+		return counted
 	})
 	for _, p := range processes {
 		p.sampler.count = budget.NewCount(o.Span, fees[p])
