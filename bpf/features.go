@@ -37,8 +37,14 @@ func KernelHas(name string) bool {
 	return err == nil
 }
 
-// HaveSignalsToTasks reports whether a program can signal a task other than the current one.
-func HaveSignalsToTasks() bool { return !Disabled("signal_task") && KernelHas("bpf_send_signal_task") }
+// HaveCodeTracepoints reports whether a program can signal the child of a fork, and watch the lock on a process's mappings.
+// That tracepoint must be the later one, without an argument for which the kernel spells out a cgroup's path each time.
+func HaveCodeTracepoints() bool {
+	kernel, err := KernelTypes.Kernel()
+	var event *btf.Struct
+	return err == nil && !Disabled("signal_task") && KernelHas("bpf_send_signal_task") && kernel.TypeByName("trace_event_raw_mmap_lock", &event) == nil &&
+		slices.ContainsFunc(event.Members, func(m btf.Member) bool { return m.Name == "memcg_id" })
+}
 
 // HaveFexit reports whether the kernel takes programs for the returns of its own functions.
 var HaveFexit = sync.OnceValue(func() bool {

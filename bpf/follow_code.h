@@ -54,7 +54,7 @@ static __always_inline void in_new_child(__u64 system_call) {
   bpf_ringbuf_submit(change, 0);
 }
 
-// The first set needs Linux 6.13. An mmap ends by letting go of this lock, before its result is known.
+// The first set needs Linux 6.14. An mmap ends by letting go of this lock, before its result is known.
 SEC("tp_btf/mmap_lock_released")
 int on_mmap_unlock(void *context) {
   struct pt_regs *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());

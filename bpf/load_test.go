@@ -47,7 +47,7 @@ func dropOtherKernelsHooks(spec *ebpf.CollectionSpec) {
 	if !bpf.HaveFexit() {
 		unused = append(unused, bpf.FollowProgOnMmap, bpf.FollowProgOnNewTask)
 	}
-	if !bpf.HaveSignalsToTasks() {
+	if !bpf.HaveCodeTracepoints() {
 		unused = append(unused, bpf.FollowProgOnMmapUnlock, bpf.FollowProgOnChild)
 	}
 	for _, name := range unused {

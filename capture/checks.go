@@ -51,7 +51,7 @@ var Checks = []Check{
 	}},
 	{"hooks on new code alone", false, func() error {
 		return unless(len(follow.CodeHooks()) > 1, "every system call on the node takes 0.1 to 0.2 µs longer while dmbpf runs; "+
-			"Linux 6.13 has them, and so has any kernel that lets its functions be traced")
+			"Linux 6.14 has them, and so has any kernel that lets its functions be traced")
 	}},
 	{"sleepable uprobes", false, func() error {
 		return unless(bpf.HaveSleepableProbes(), "a call is lost or incomplete if the kernel is moving its memory just then; Linux 6.1 has them")

@@ -63,12 +63,15 @@ type Follower struct {
 	loaded *ebpf.Collection
 	// codeHooks names those of them that report new code.
 	codeHooks []string
-	shared    bpf.Shared
-	links     []link.Link
-	changes   *ringbuf.Reader
-	guard     guard
-	notify    probes.Notify
-	watcher   Watcher
+	// misses counts the times that those were skipped before the time missless.
+	misses   uint64
+	missless int64
+	shared   bpf.Shared
+	links    []link.Link
+	changes  *ringbuf.Reader
+	guard    guard
+	notify   probes.Notify
+	watcher  Watcher
 	// budget is the watcher's, or 0 for none.
 	budget float64
 
@@ -187,8 +190,8 @@ func (f *Follower) Run(ctx context.Context, out trace.Sink) error {
 
 func (f *Follower) flush(out trace.Sink) error {
 	now := probes.Now()
-	lost, err := f.lostChanges()
-	if err != nil {
+	var lost uint64
+	if err := errors.Join(f.objects.LostChanges.Get(&lost), f.makeUpForMisses(now)); err != nil {
 		return err
 	}
 	// Catching up is slow, so it waits until the ring has room for what comes meanwhile.

@@ -5,19 +5,24 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
 	"github.com/dmbpf/dmbpf/bpf"
+	"github.com/dmbpf/dmbpf/probes"
 )
+
+// missPatience keeps frequent misses from costing a scan of every process at each heartbeat.
+const missPatience = 250 * time.Millisecond
 
 // CodeHooks gives the sets of programs with which this kernel can report new code, best first. See bpf/follow_code.h.
 func CodeHooks() [][]string {
 	everyCall := []string{bpf.FollowProgOnSyscallExit}
 	switch {
-	case bpf.HaveSignalsToTasks() && bpf.KernelHas("btf_trace_mmap_lock_released"):
+	case bpf.HaveCodeTracepoints():
 		return [][]string{{bpf.FollowProgOnMmapUnlock, bpf.FollowProgOnChild}, everyCall}
 	case bpf.HaveFexit():
 		return [][]string{{bpf.FollowProgOnMmap, bpf.FollowProgOnNewTask}, everyCall}
@@ -53,7 +58,7 @@ func (f *Follower) hook(tracepoint, program string) error {
 func (f *Follower) hookNewCode() (err error) {
 	for _, hooks := range CodeHooks() {
 		if err = f.tryHooks(hooks); err == nil {
-			f.codeHooks = hooks
+			f.codeHooks, f.missless = hooks, probes.Now()
 			break
 		}
 	}
@@ -88,17 +93,22 @@ func (f *Follower) checkMmapIsSeen() error {
 	return errors.New("the kernel does not report new mappings")
 }
 
-// lostChanges counts those that found no room, and the times that a hook did not run because another task was preempted in it.
-func (f *Follower) lostChanges() (lost uint64, err error) {
-	if err := f.objects.LostChanges.Get(&lost); err != nil {
-		return 0, err
-	}
+// makeUpForMisses looks at every process again if a hook was skipped, as it is on a CPU where another task was preempted in it.
+// Nearly always that hid nothing, so it is no loss. New code that it did hide gets a gap.
+func (f *Follower) makeUpForMisses(now int64) error {
+	var misses uint64
 	for _, name := range f.codeHooks {
 		stats, err := f.loaded.Programs[name].Stats()
 		if err != nil {
-			return 0, err
+			return err
 		}
-		lost += stats.RecursionMisses
+		misses += stats.RecursionMisses
 	}
-	return lost, nil
+	if misses == f.misses {
+		f.missless = now
+	} else if now-f.missless >= int64(missPatience) {
+		f.probeAll(f.missless)
+		f.misses, f.missless = misses, now
+	}
+	return nil
 }
