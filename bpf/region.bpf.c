@@ -68,7 +68,8 @@ static __always_inline bool repeats_push(struct call *call, const struct functio
 // none.
 static __always_inline void read_name(struct region_mark *mark, __u64 text) {
   if (bpf_probe_read_user_str(mark->name, sizeof(mark->name), (void *)text) >= 0) return;
-  read_user(mark->name, 1, text);
+  if (!read_user(mark->name, 1, text)) return;
+  if (bpf_probe_read_user_str(mark->name, sizeof(mark->name), (void *)text) >= 0) return;
   read_user(mark->name, 1, text + sizeof(mark->name) - 1);
   bpf_probe_read_user_str(mark->name, sizeof(mark->name), (void *)text);
 }

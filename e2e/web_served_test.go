@@ -48,7 +48,8 @@ func TestBrowserShowsTheHubsJob(t *testing.T) {
 }
 
 func TestBrowserOpensAJobFromTheNodesList(t *testing.T) {
-	n, mpi := startNode(t, "--web"), testenv.OpenMPI4
+	// Logical time needs every call, and this job is close to a node's usual budget.
+	n, mpi := startNode(t, "--web", "--budget", "50%"), testenv.OpenMPI4
 	start(t, t.TempDir(), n.cgroup.Enter(mpi.Launch(t, 3, mpi.Compile(t, "testdata/until_stopped.c"))...)...)
 	drive(t, "served", "", n.process)
 }

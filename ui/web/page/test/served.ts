@@ -21,7 +21,7 @@ await inBrowser(async (page) => {
     await page.waitForSelector(selector, { state: "attached" });
   }
 
-  // A hub has single calls only once they are recorded, and a node may have sampled some.
+  // A hub has single calls only once they are recorded.
   await page.keyboard.press("2");
   await page.waitForSelector("[data-end]");
   const end = Number(await page.getAttribute(".plot", "data-end")) / 1e9;
