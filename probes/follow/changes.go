@@ -157,7 +157,8 @@ func (f *Follower) scan(id trace.ProcessID, arrival Arrival) []Mapping {
 		return mappings
 	}
 	f.probeChildrenOf(id, *cmp.Or(arrival.Budget, &f.budget))
-	if p, _ := f.process(id); !p.origin.Probed || p.FromBirth && arrival.Unheld != 0 {
+	isNew := func(m Mapping) bool { return m.Probed && !slices.Contains(before.mappings, m) }
+	if p, _ := f.process(id); !p.origin.Probed || p.FromBirth && arrival.Unheld != 0 && slices.ContainsFunc(mappings, isNew) {
 		// The scan may have met a program whose exec is not reported yet, and a node places a process when it is first probed.
 		rank, world, _ := placeInJob(id.PID())
 		f.update(id, func(p *process) {
