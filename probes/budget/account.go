@@ -17,6 +17,8 @@ const (
 	// aimShare is what all probes of a process and the tracer's work for them are to cost.
 	// A process becomes exact again if that fits in it.
 	aimShare = 0.75
+	// sampledShare is that aim while a process is sampled, since the tracer's other work is not charged to it.
+	sampledShare = 0.6
 	// leastWindowShare is what windows get at least.
 	leastWindowShare = 0.2
 )
@@ -153,7 +155,7 @@ func (a *Account) Pay(cost float64) {
 
 // Pause returns how long to wait after a window of the given cost.
 func (a *Account) Pause(cost float64) int64 {
-	return int64(cost / max(a.budget*aimShare-a.exact, a.budget*leastWindowShare))
+	return int64(cost / max(a.budget*sampledShare-a.exact, a.budget*leastWindowShare))
 }
 
 // Review takes what the sampled functions cost in a window of the given length, and returns those to make exact again.
