@@ -231,7 +231,8 @@ func TestRareFunctionIsCountedBesideTheClock(t *testing.T) {
 	var squares float64
 	for seed := range uint64(seeds) {
 		count, _, time := sampleRare(seed, since, until, every(steps, 8))
-		if squares += math.Pow(count/((until-since)/step/steps)-1, 2); math.Abs(time/count/1000-1) > 0.05 {
+		miss := count/((until-since)/step/steps) - 1
+		if squares += miss * miss; math.Abs(time/count/1000-1) > 0.05 {
 			t.Errorf("seed %d: a call takes %.0f ns", seed, time/count)
 		}
 	}
